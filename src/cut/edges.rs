@@ -6,7 +6,7 @@ use super::parts::{Parts, Scale};
 use crate::base::threads::map_pieces;
 use crate::model::cliques::Cliques;
 use crate::model::costs::Costs;
-use crate::model::potential::{PnPotts, Potts, RobustPnPotts};
+use crate::model::potential::{RobustPnPotts, Structure};
 use crate::model::term::{Term, weighted};
 
 const LABELLINGS: [[u32; 2]; 4] = [[0, 0], [0, 1], [1, 0], [1, 1]];
@@ -40,13 +40,14 @@ struct Consensus<'a> {
 impl<'a> Consensus<'a> {
     fn new(term: &'a Term) -> Option<Self> {
         let new = |costs, default, robust| Self { costs, default, robust };
-        let plain = term.potential_as::<Potts>().map(|potts| new(None, &potts.penalty, None));
-        let strict =
-            term.potential_as::<PnPotts>().map(|pn| new(Some(&pn.costs), &pn.default, None));
-        let robust = term.potential_as::<RobustPnPotts>();
-        let robust = robust.map(|pn| new(Some(&pn.costs), &pn.default, robust));
-        let is_reward = !term.summary.negative_weights && !term.summary.exceeds_default;
-        robust.filter(|_| !term.summary.negative_weights).or(plain.or(strict).filter(|_| is_reward))
+        let is_reward = !term.summary.exceeds_default;
+        match term.structure() {
+            _ if term.summary.negative_weights => None,
+            Structure::Potts(potts) if is_reward => Some(new(None, &potts.penalty, None)),
+            Structure::PnPotts(pn) if is_reward => Some(new(Some(&pn.costs), &pn.default, None)),
+            Structure::RobustPnPotts(pn) => Some(new(Some(&pn.costs), &pn.default, Some(pn))),
+            _ => None,
+        }
     }
 
     /// The parts between a clique's flags, and the price of contradicting each.

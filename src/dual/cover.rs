@@ -8,7 +8,6 @@ use crate::base::threads::Interrupt;
 use crate::kernel::{Vectors, zip};
 use crate::model::Model;
 use crate::model::cliques::Cliques;
-use crate::model::potential::Cardinality;
 use crate::model::term::Term;
 use crate::slave::{Course, Family, LONGEST_COUNT, Target};
 
@@ -58,7 +57,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(model: &Model, kind: (Decomposition, Walk)) -> Self {
-        let counts = model.terms.iter().filter(|term| term.potential_as::<Cardinality>().is_some());
+        let counts = model.terms.iter().filter(|term| term.is_count());
         let counts =
             counts.map(|term| term.cliques.largest()).filter(|&size| size <= LONGEST_COUNT);
         let message = counts.map(|size| size / 4).fold(model.labels(), usize::max);

@@ -4,6 +4,10 @@ use fearless_simd::{Level, Simd};
 
 use super::lanes::{Lanes, Native, Real};
 
+/// `--cfg disable_dispatch_avx512`, which is `fearless_simd`'s own switch, makes a build quicker.
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+const HAS_AVX512: bool = !cfg!(disable_dispatch_avx512);
+
 /// Work that is written once for all vector widths. Mark `run` `#[inline(always)]`, so that it
 /// is compiled with each instruction set.
 pub trait Job<T: Real> {
@@ -39,7 +43,7 @@ impl Vectors {
         let levels = {
             let best = Level::new();
             let avx2 = best.as_avx2().map(Level::Avx2);
-            let avx512 = best.as_avx512().map(Level::Avx512);
+            let avx512 = best.as_avx512().map(Level::Avx512).filter(|_| HAS_AVX512);
             [Some((Level::baseline(), 4)), avx2.zip(Some(8)), avx512.zip(Some(16))]
         };
         #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
@@ -72,7 +76,9 @@ impl Vectors {
         }
         #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
         match (self.lanes, self.level) {
-            (16, Level::Avx512(simd)) => return self.run_with(simd, softness, job),
+            (16, Level::Avx512(simd)) if const { HAS_AVX512 } => {
+                return self.run_with(simd, softness, job);
+            }
             (8, Level::Avx2(simd)) => return self.run_with(simd, softness, job),
             _ => {}
         }

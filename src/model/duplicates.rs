@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Model;
-use super::potential::{PiecewisePolynomial, TruncatedFilter};
+use super::potential::Structure;
 use super::term::Term;
 use super::unary::Unary;
 use crate::base::error::Result;
@@ -22,8 +22,7 @@ impl Model {
     pub(crate) fn without_duplicate_labels(&self) -> Result<Option<Self>> {
         let (values, labels, nodes) = (&self.nodes.domain.values, self.labels(), self.node_count());
         let reads_values = |term: &Arc<Term>| {
-            term.potential_as::<TruncatedFilter>().is_some()
-                || term.potential_as::<PiecewisePolynomial>().is_some()
+            matches!(term.structure(), Structure::Filter(_) | Structure::Polynomial(_))
         };
         let has_duplicates = |node: usize| {
             let values = values.row(node as u32);

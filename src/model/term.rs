@@ -1,13 +1,12 @@
 //! A potential, placed and weighted.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use super::cliques::Cliques;
 use super::costs::{Costs, Grid};
 use super::domain::Domain;
 use super::nodes::{Label, Nodes};
-use super::potential::{Clique, CliqueCost, Site};
+use super::potential::{Clique, CliqueCost, Site, Structure};
 use super::span::Span;
 use super::summary::Summary;
 use crate::base::arrays::map_each;
@@ -55,9 +54,13 @@ impl Term {
         self.weights.is_shared() && self.potential.is_shared() && self.cliques.size().is_some()
     }
 
-    /// The potential, if it is a `P`.
-    pub fn potential_as<P: CliqueCost>(&self) -> Option<&P> {
-        (&*self.potential as &dyn Any).downcast_ref()
+    pub fn structure(&self) -> Structure<'_> {
+        self.potential.structure()
+    }
+
+    /// Whether the costs depend on nothing but how many members take one label.
+    pub fn is_count(&self) -> bool {
+        matches!(self.structure(), Structure::Count(_))
     }
 
     /// The extent of a clique's weighted costs. Its `least` is the clique's floor.

@@ -13,7 +13,7 @@ use crate::base::threads::Interrupt;
 use crate::model::Model;
 use crate::model::incidence::Incidence;
 use crate::model::nodes::Label;
-use crate::model::potential::Cardinality;
+use crate::model::potential::Structure;
 use crate::slave::LONGEST_COUNT;
 
 /// How many times a path may look at each node of its clique, on average.
@@ -77,7 +77,8 @@ struct Counter {
 impl Counter {
     fn new(model: &Model, (term, clique): Id, labels: &[Label]) -> Option<Self> {
         let (term, mut buffer) = (&model.terms[term], Vec::new());
-        let (cardinality, weight) = (term.potential_as::<Cardinality>()?, term.weights.at(clique));
+        let Structure::Count(cardinality) = term.structure() else { return None };
+        let weight = term.weights.at(clique);
         let (label, members) = (cardinality.label, term.cliques.members(clique, &mut buffer));
         let given = &cardinality.costs.row(clique)[..=members.len()];
         let eased =

@@ -11,7 +11,6 @@ use crate::base::threads::Interrupt;
 use crate::model::Model;
 use crate::model::incidence::Incidence;
 use crate::model::nodes::Label;
-use crate::model::potential::Cardinality;
 use crate::network::{self, Effort};
 use crate::slave::LONGEST_COUNT;
 
@@ -143,9 +142,7 @@ fn regions(
         let mut hub = None;
         incidence.around(seed, |index, clique| {
             let term = &model.terms[index];
-            if term.cliques.size_of(clique) > LONGEST_COUNT
-                && term.potential_as::<Cardinality>().is_some()
-            {
+            if term.cliques.size_of(clique) > LONGEST_COUNT && term.is_count() {
                 hub = Some((index, clique));
             }
         });

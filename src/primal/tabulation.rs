@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use crate::base::number::{Sum, cheapest};
 use crate::model::Model;
 use crate::model::nodes::Label;
-use crate::model::potential::{Cardinality, Table, all_tuples};
+use crate::model::potential::{Cardinality, Structure, Table, all_tuples};
 use crate::model::term::{Term, weighted};
 use crate::network::{Network, Selection};
 
@@ -99,10 +99,15 @@ impl<'a> Builder<'a> {
             return self.constant.add(term.cost(clique, members, &self.tuple));
         }
         let size: f64 = self.counts.iter().map(|&count| count as f64).product();
-        if let Some(cardinality) = term.potential_as().filter(|_| size > SMALL_TABLE) {
+        if let Structure::Count(cardinality) = term.structure()
+            && size > SMALL_TABLE
+        {
             return self.add_counts(cardinality, clique, term.weights.at(clique));
         }
-        let stored = term.potential_as::<Table>();
+        let stored = match term.structure() {
+            Structure::Table(table) => Some(table),
+            _ => None,
+        };
         if size > SMALL_TABLE && stored.is_none() && self.add_patterns(term, clique, members, size)
         {
             return;

@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::base::threads::Interrupt;
 use crate::kernel::{Real, Vectors};
 use crate::model::cliques::{Cliques, Window};
-use crate::model::potential::{Cardinality, RobustPnPotts};
+use crate::model::potential::Structure;
 use crate::model::term::Term;
 
 /// A cardinality clique with more nodes than this is usually a hub. A chain over counts is quadratic, but
@@ -49,8 +49,7 @@ pub struct Family {
 impl Family {
     /// Whether a term's windows can be solved as strips.
     pub fn allows_strips(term: &Term) -> bool {
-        term.potential_as::<Cardinality>().is_none()
-            && term.potential_as::<RobustPnPotts>().is_none()
+        !matches!(term.structure(), Structure::Count(_) | Structure::RobustPnPotts(_))
     }
 
     /// Strips along each of `courses`, which share each clique's cost equally.
@@ -78,7 +77,7 @@ impl Family {
         target: Target,
     ) -> Result<Vec<Self>> {
         let any_order = Form::is_symmetric_for(term);
-        let counts = term.potential_as::<Cardinality>().is_some();
+        let counts = term.is_count();
         // Counts that overlap heavily need a chain's exact rounding, so those stay chains longer.
         let is_tangled = term.cliques.memberships() > 2 * term.domain.nodes();
         let longest_count = target.longest_count * if is_tangled { 8 } else { 1 };

@@ -11,9 +11,7 @@ use super::{Hubs, Slaves};
 use crate::base::error::Result;
 use crate::base::threads::Interrupt;
 use crate::kernel::{Real, Vectors};
-use crate::model::potential::{
-    Cardinality, PiecewisePolynomial, PnPotts, Potts, RobustPnPotts, Table, Taps, TruncatedFilter,
-};
+use crate::model::potential::Structure;
 use crate::model::term::Term;
 
 /// With shared values and more labels than this, a filter's patterns are fewer than its triples.
@@ -54,25 +52,22 @@ impl Form {
     fn special(source: &Source) -> Option<Self> {
         let term = &source.term;
         let line = term.cliques.size().filter(|_| source.course.is_line());
-        if term.potential_as::<Cardinality>().is_some() {
-            return Some(Self::Counts);
-        }
-        if Self::has_runs(term) {
-            let pairwise = line == Some(2) && term.potential_as::<Potts>().is_some();
-            return Some(if pairwise { Self::PottsPairs } else { Self::Runs });
-        }
-        if line == Some(2) && term.potential_as::<Table>().is_some() {
-            return Some(Self::TablePairs);
-        }
-        let polynomial =
-            term.potential_as::<PiecewisePolynomial>().map(|polynomial| &polynomial.taps);
-        let taps: &Taps =
-            polynomial.or(term.potential_as::<TruncatedFilter>().map(|filter| &filter.taps))?;
+        let (taps, is_polynomial) = match term.structure() {
+            Structure::Count(_) => return Some(Self::Counts),
+            Structure::Potts(_) if line == Some(2) && Self::has_runs(term) => {
+                return Some(Self::PottsPairs);
+            }
+            _ if Self::has_runs(term) => return Some(Self::Runs),
+            Structure::Table(_) if line == Some(2) => return Some(Self::TablePairs),
+            Structure::Polynomial(polynomial) => (&polynomial.taps, true),
+            Structure::Filter(filter) => (&filter.taps, false),
+            _ => return None,
+        };
         let order = &source.course.order;
         let in_line = order.windows(2).all(|pair| pair[0].abs_diff(pair[1]) == 1);
         if !in_line
             || term.summary.negative_weights
-            || polynomial.is_some() && term.summary.exceeds_default
+            || is_polynomial && term.summary.exceeds_default
         {
             return None;
         }
@@ -86,15 +81,14 @@ impl Form {
                 || (labels - labels.round()).abs() * spacing > 2.0 * values.rounding
         };
         let exact = f64::EPSILON * values.most.abs().max(values.least.abs());
-        let spacing = values
-            .spacing(if polynomial.is_some() { values.rounding } else { exact })
-            .filter(clear);
+        let spacing =
+            values.spacing(if is_polynomial { values.rounding } else { exact }).filter(clear);
         match (line?, spacing) {
-            (2, Some(spacing)) if polynomial.is_none() && taps.filter[0] == -taps.filter[1] => {
+            (2, Some(spacing)) if !is_polynomial && taps.filter[0] == -taps.filter[1] => {
                 Some(Self::RampPairs { spacing })
             }
             (2, _) => Some(Self::FilterPairs),
-            (3, Some(spacing)) if polynomial.is_some() => Some(Self::Slopes { spacing }),
+            (3, Some(spacing)) if is_polynomial => Some(Self::Slopes { spacing }),
             (3, _) if dense => Some(Self::Triples),
             _ => None,
         }
@@ -102,15 +96,15 @@ impl Form {
 
     /// Whether one kernel serves all of the term's cliques, whatever their size and order.
     pub fn is_symmetric_for(term: &Term) -> bool {
-        term.potential_as::<Cardinality>().is_some() || Self::has_runs(term)
+        term.is_count() || Self::has_runs(term)
     }
 
     fn has_runs(term: &Term) -> bool {
-        if term.potential_as::<RobustPnPotts>().is_some() {
-            return !term.summary.negative_weights;
+        match term.structure() {
+            Structure::RobustPnPotts(_) => !term.summary.negative_weights,
+            Structure::PnPotts(_) | Structure::Potts(_) => !term.summary.exceeds_default,
+            _ => false,
         }
-        (term.potential_as::<PnPotts>().is_some() || term.potential_as::<Potts>().is_some())
-            && !term.summary.exceeds_default
     }
 
     pub fn is_pairwise(&self) -> bool {
@@ -140,42 +134,47 @@ impl Form {
         chains: &[(u32, u32)],
     ) -> Result<Box<dyn Slaves<T>>> {
         let term = &source.term;
-        macro_rules! potential {
-            () => {
-                term.potential_as().expect("the form was chosen for this potential")
-            };
-        }
         macro_rules! pairs {
             ($link:expr) => {
                 slaves(Pairs { source: source.clone(), link: $link }, source)
             };
         }
-        let filter = || match term.potential_as() {
-            Some(polynomial) => Filter::<T>::polynomial(source, polynomial),
-            None => Filter::truncated(source, potential!()),
+        let filter = || match term.structure() {
+            Structure::Polynomial(polynomial) => Filter::<T>::polynomial(source, polynomial),
+            Structure::Filter(filter) => Filter::truncated(source, filter),
+            _ => unreachable!("only filters have taps"),
         };
-        Ok(match self {
-            Self::PottsPairs => pairs!(PottsLink::new(source, potential!())?),
-            Self::RampPairs { spacing } => pairs!(RampLink::new(source, potential!(), *spacing)?),
-            Self::TablePairs => pairs!(TableLink::of_table(source, potential!())?),
-            Self::FilterPairs => pairs!(FilterLink(filter()?)),
-            Self::Slopes { spacing } => {
-                slaves(Slopes::new(source, potential!(), *spacing)?, source)
+        Ok(match (self, term.structure()) {
+            (Self::PottsPairs, Structure::Potts(potts)) => pairs!(PottsLink::new(source, potts)?),
+            (Self::RampPairs { spacing }, Structure::Filter(filter)) => {
+                pairs!(RampLink::new(source, filter, *spacing)?)
             }
-            Self::Triples => slaves(Triples { source: source.clone(), filter: filter()? }, source),
-            Self::Runs if source.course.cross_section(0).1 == 3 => {
+            (Self::TablePairs, Structure::Table(table)) => {
+                pairs!(TableLink::of_table(source, table)?)
+            }
+            (Self::FilterPairs, _) => pairs!(FilterLink(filter()?)),
+            (Self::Slopes { spacing }, Structure::Polynomial(polynomial)) => {
+                slaves(Slopes::new(source, polynomial, *spacing)?, source)
+            }
+            (Self::Triples, _) => {
+                slaves(Triples { source: source.clone(), filter: filter()? }, source)
+            }
+            (Self::Runs, Structure::RobustPnPotts(robust)) => {
+                slaves(Runs::<T, 0>::new(source, Some(robust))?, source)
+            }
+            (Self::Runs, _) if source.course.cross_section(0).1 == 3 => {
                 slaves(Runs::<T, 3>::new(source, None)?, source)
             }
-            Self::Runs => slaves(Runs::<T, 0>::new(source, term.potential_as())?, source),
-            Self::Counts => {
+            (Self::Runs, _) => slaves(Runs::<T, 0>::new(source, None)?, source),
+            (Self::Counts, Structure::Count(count)) => {
                 let sizes = chains.iter().map(|chain| term.cliques.size_of(chain.0 as usize));
-                slaves(Counts::new(source, potential!(), sizes.max().unwrap_or(0))?, source)
+                slaves(Counts::new(source, count, sizes.max().unwrap_or(0))?, source)
             }
-            Self::Hubs => {
-                let Cardinality { label, .. } = potential!();
-                Box::new(Hubs::new(source, *label, chains))
+            (Self::Hubs, Structure::Count(count)) => {
+                Box::new(Hubs::new(source, count.label, chains))
             }
-            Self::Graph(automaton) => slaves(Graph::new(source, automaton.clone()), source),
+            (Self::Graph(automaton), _) => slaves(Graph::new(source, automaton.clone()), source),
+            _ => unreachable!("the form was chosen for this structure"),
         })
     }
 }

@@ -1,4 +1,4 @@
-use super::{Clique, CliqueCost, Site, declare};
+use super::{Clique, CliqueCost, Site, Structure, declare};
 use crate::base::error::{Result, ensure, tuple};
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -23,6 +23,10 @@ impl Cardinality {
 declare!(Cardinality::new(costs: Costs, label: Label));
 
 impl CliqueCost for Cardinality {
+    fn structure(&self) -> Structure<'_> {
+        Structure::Count(self)
+    }
+
     fn place(&mut self, site: &Site) -> Result<()> {
         let (label, labels) = (self.label, site.domain.labels);
         ensure!((label as usize) < labels, "label", "is {label}, but there are {labels} labels");

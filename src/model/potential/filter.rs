@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use super::{Clique, CliqueCost, Declared, PatternSink, Site, Taps, declare};
+use super::{Clique, CliqueCost, Declared, PatternSink, Site, Structure, Taps, declare};
 use crate::base::error::Result;
 use crate::base::number::{greater, lesser};
 use crate::model::costs::Costs;
@@ -48,6 +48,10 @@ impl TruncatedFilter {
 declare!(TruncatedFilter::with(filter: Costs, cap: Costs, scale: Costs, max_step: Limit));
 
 impl CliqueCost for TruncatedFilter {
+    fn structure(&self) -> Structure<'_> {
+        Structure::Filter(self)
+    }
+
     fn place(&mut self, site: &Site) -> Result<()> {
         self.taps.place(site, self.name())?;
         site.check_box("filter", self.filter.shape())?;

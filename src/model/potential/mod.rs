@@ -5,15 +5,16 @@
 
 pub mod declaration;
 mod site;
+mod structure;
 mod taps;
 
-use std::any::Any;
 use std::fmt::Debug;
 use std::ops::{ControlFlow, Range};
 
 use self::declaration::{Declared, declare, register};
 pub use self::exported::*;
 pub use self::site::Site;
+pub use self::structure::Structure;
 pub use self::taps::Taps;
 use super::domain::Domain;
 use super::energy;
@@ -57,7 +58,10 @@ pub type PatternSink<'a> = &'a mut dyn FnMut(&[Label]) -> ControlFlow<()>;
 ///
 /// Every potential is also a sparse set of patterns with a default cost. That view is enough to
 /// solve it; slaves have faster kernels for the potentials that they know.
-pub trait CliqueCost: Declared + Any + Debug + Send + Sync {
+pub trait CliqueCost: Declared + Debug + Send + Sync + 'static {
+    /// What engines may rely on, beyond the costs.
+    fn structure(&self) -> Structure<'_>;
+
     /// Checks the arguments against the cliques, and binds arrays to them. Called once, first.
     fn place(&mut self, site: &Site) -> Result<()>;
 

@@ -2,7 +2,7 @@ use std::ops::ControlFlow;
 
 use ndarray::{ArrayD, ArrayView, Dimension};
 
-use super::{Clique, CliqueCost, Declared, PatternSink, Site, declare};
+use super::{Clique, CliqueCost, Declared, PatternSink, Site, Structure, declare};
 use crate::base::error::{Result, ensure, refuse, tuple};
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -64,6 +64,10 @@ impl Patterns {
 declare!(Patterns::owning(patterns: Labels, costs: Costs, default: Costs));
 
 impl CliqueCost for Patterns {
+    fn structure(&self) -> Structure<'_> {
+        Structure::Patterns(self)
+    }
+
     fn place(&mut self, site: &Site) -> Result<()> {
         let (size, labels) = (site.size(self.name())?, site.domain.labels);
         let shape = self.patterns.shape();

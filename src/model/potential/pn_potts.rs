@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use super::{Clique, CliqueCost, PatternSink, Site, declare, dissent, uniform_tuples};
+use super::{Clique, CliqueCost, PatternSink, Site, Structure, declare, dissent, uniform_tuples};
 use crate::base::error::Result;
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -24,6 +24,10 @@ impl PnPotts {
 declare!(PnPotts::new(costs: Costs, default: Costs));
 
 impl CliqueCost for PnPotts {
+    fn structure(&self) -> Structure<'_> {
+        Structure::PnPotts(self)
+    }
+
     fn place(&mut self, site: &Site) -> Result<()> {
         self.costs.bind("costs", site.grid, &[site.domain.labels])?;
         self.default.bind("default", site.grid, &[])

@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use super::{Clique, CliqueCost, Declared, PatternSink, Site, Taps, declare};
+use super::{Clique, CliqueCost, Declared, PatternSink, Site, Structure, Taps, declare};
 use crate::base::error::{Result, ensure};
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -37,6 +37,10 @@ impl PiecewisePolynomial {
 declare!(PiecewisePolynomial::new(degree: Count, penalty: Costs, max_step: Limit));
 
 impl CliqueCost for PiecewisePolynomial {
+    fn structure(&self) -> Structure<'_> {
+        Structure::Polynomial(self)
+    }
+
     fn place(&mut self, site: &Site) -> Result<()> {
         ensure!(
             self.degree <= MAX_DEGREE,

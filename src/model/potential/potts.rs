@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use super::{Clique, CliqueCost, PatternSink, Site, declare, dissent, uniform_tuples};
+use super::{Clique, CliqueCost, PatternSink, Site, Structure, declare, dissent, uniform_tuples};
 use crate::base::error::Result;
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -25,6 +25,10 @@ impl Potts {
 declare!(Potts::new(penalty: Costs));
 
 impl CliqueCost for Potts {
+    fn structure(&self) -> Structure<'_> {
+        Structure::Potts(self)
+    }
+
     fn place(&mut self, site: &Site) -> Result<()> {
         self.penalty.bind("penalty", site.grid, &[])
     }

@@ -1,4 +1,4 @@
-use super::{Clique, CliqueCost, Site, declare};
+use super::{Clique, CliqueCost, Site, Structure, declare};
 use crate::base::error::{Result, ensure};
 use crate::base::number::{grain, lesser};
 use crate::model::costs::Costs;
@@ -44,6 +44,10 @@ impl RobustPnPotts {
 declare!(RobustPnPotts::new(costs: Costs, default: Costs, truncation: Costs));
 
 impl CliqueCost for RobustPnPotts {
+    fn structure(&self) -> Structure<'_> {
+        Structure::RobustPnPotts(self)
+    }
+
     fn place(&mut self, site: &Site) -> Result<()> {
         self.costs.bind("costs", site.grid, &[site.domain.labels])?;
         self.default.bind("default", site.grid, &[])?;

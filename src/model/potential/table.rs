@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use super::{Clique, CliqueCost, Declared, PatternSink, Site, all_tuples, declare};
+use super::{Clique, CliqueCost, Declared, PatternSink, Site, Structure, all_tuples, declare};
 use crate::base::error::{Result, ensure, tuple};
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -27,6 +27,10 @@ impl Table {
 declare!(Table::new(costs: Costs));
 
 impl CliqueCost for Table {
+    fn structure(&self) -> Structure<'_> {
+        Structure::Table(self)
+    }
+
     fn place(&mut self, site: &Site) -> Result<()> {
         let (size, domain) = (site.size(self.name())?, site.domain);
         let mut needed = vec![if domain.is_ragged() { 1 } else { domain.labels }; size];

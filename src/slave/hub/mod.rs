@@ -16,7 +16,7 @@ use super::{Action, Batch, Direction, Offset, Site, Slaves};
 use crate::base::number::{cheapest, greater, lesser};
 use crate::kernel::{Real, zip};
 use crate::model::nodes::Label;
-use crate::model::potential::Cardinality;
+use crate::model::potential::Structure;
 
 /// Every row is a multiple of this long, which lets the compiler use vectors.
 const QUAD: usize = 4;
@@ -98,7 +98,9 @@ impl Hubs {
     /// A hub's cost for each count, less its floor.
     fn costs(&self, hub: usize) -> impl Fn(usize) -> f64 {
         let (source, clique) = (&self.source, self.hubs[hub].0 as usize);
-        let cardinality: &Cardinality = source.term.potential_as().expect("only counts have hubs");
+        let Structure::Count(cardinality) = source.term.structure() else {
+            unreachable!("only counts have hubs")
+        };
         let floor = source.factor * source.term.span(clique).least;
         let (row, weight) = (cardinality.costs.row(clique), source.term.weights.at(clique));
         move |count| source.factor * (weight * row[count]) - floor

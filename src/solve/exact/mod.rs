@@ -15,7 +15,7 @@ use crate::base::threads::{Interrupt, lock};
 use crate::dual::{Certificate, Dual};
 use crate::model::Model;
 use crate::model::cliques::Cliques;
-use crate::model::potential::{Cardinality, Table};
+use crate::model::potential::Structure;
 use crate::network::{self, Effort, Monitor};
 use crate::primal::{Restricted, Restriction};
 use crate::slave::Family;
@@ -30,8 +30,10 @@ pub fn entries_allowed(model: &Model) -> usize {
     let terms = || model.terms.iter();
     let nodes = model.node_count() * model.labels();
     let stored: usize = terms()
-        .filter_map(|term| term.potential_as::<Table>())
-        .map(|table| table.costs.all().len())
+        .map(|term| match term.structure() {
+            Structure::Table(table) => table.costs.all().len(),
+            _ => 0,
+        })
         .sum();
     let is_listed = terms().all(|term| matches!(term.cliques, Cliques::Listed(_)));
     let links: usize =
@@ -50,7 +52,7 @@ pub fn entries_allowed(model: &Model) -> usize {
         _ => 0,
     };
     // Cliques that only fit as trees of counters are far quicker as slaves.
-    let counts = terms().filter(|term| term.potential_as::<Cardinality>().is_some());
+    let counts = terms().filter(|term| term.is_count());
     let sizes =
         counts.flat_map(|term| (0..term.cliques.count()).map(|at| term.cliques.size_of(at)));
     let in_full: f64 = sizes.map(|size| (model.labels() as f64).powi(size as i32)).sum();
