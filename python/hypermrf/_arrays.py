@@ -57,7 +57,7 @@ def integers(name: str, given: ArrayLike) -> NDArray[np.int64]:
 
 
 def narrow_integers(name: str, given: ArrayLike) -> NDArray[np.signedinteger[Any]]:
-    """As `int32` where that loses nothing, since labels of that type are read without a copy."""
+    """As `int32` where that loses nothing, which is quicker to copy."""
     array = numbers(name, given)
     if array.dtype is _INT32 or np.can_cast(array.dtype, _INT32):
         return np.asarray(array, _INT32)

@@ -32,9 +32,11 @@ class Model:
             nodes. `inf` forbids a label. The array is copied.
         values: The number that each label stands for in filters, of shape `(labels,)` or
             `(nodes..., labels)`. The default is the label's index.
-        mask: False at nodes to leave out, with every clique that holds one; a segment only loses
-            those nodes. They get label 0.
+        mask: False at nodes to leave out, with every clique that holds one; a segment or a count
+            only loses those nodes. They get label 0, and their costs and values may be anything.
         label_counts: How many of the labels each node has, where that differs.
+        batch_axes: How many of the first axes number separate images. No clique crosses them, and
+            windows and offsets speak of the other axes.
     """
 
     # The latest result's multipliers, which are freed with it.
@@ -47,12 +49,14 @@ class Model:
         *,
         mask: ArrayLike | None = None,
         label_counts: ArrayLike | None = None,
+        batch_axes: int = 0,
     ) -> None:
         self._core = _core.Model(
             narrow_floats("unary", unary),
             None if values is None else floats("values", values),
             None if mask is None else booleans("mask", mask),
             None if label_counts is None else narrow_integers("label_counts", label_counts),
+            count("batch_axes", batch_axes),
         )
 
     @classmethod
@@ -113,6 +117,11 @@ class Model:
     def shape(self) -> tuple[int, ...]:
         """The shape of the nodes, and so of a labelling."""
         return tuple(self._core.shape())
+
+    @property
+    def batch_axes(self) -> int:
+        """How many of the first axes of `shape` number separate images."""
+        return self._core.batch_axes()
 
     @property
     def label_count(self) -> int:
@@ -309,6 +318,7 @@ class Model:
         Model.__init__(self, **state["nodes"])
         for kind, arguments, placement in state["terms"]:
             self.add(getattr(potentials, kind)(**arguments), **placement)
+        self._core.set_calls(state["calls"])
         if state["fixed"] is not None:
             self.fix(state["fixed"])
         self._core.add_constant(state["constant"])

@@ -48,6 +48,16 @@ pub fn zeroed<T: Zeroable>(what: &str, len: usize) -> Result<Vec<T>> {
     Ok(items)
 }
 
+/// Makes room for `more` items, each of which owns up to `bytes` in allocations too small to check.
+pub fn grow<T>(what: &str, items: &mut Vec<T>, more: usize, bytes: usize) -> Result<()> {
+    /// One check covers this many items.
+    const BATCH: usize = 1 << 12;
+    if (items.len() + more) / BATCH > items.len() / BATCH {
+        check_fits(what, ((BATCH + more) * bytes + 4 * size_of_val(&items[..])) as f64)?;
+    }
+    items.try_reserve(more).map_err(|_| out_of_memory(what, size_of_val(&items[..]) as f64))
+}
+
 /// An array that starts on a cache line.
 #[derive(Clone, Debug, Default)]
 pub struct Buffer<T> {

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use super::domain::MAX_COUNT;
 use crate::base::arrays::PIECE;
+use crate::base::error::{Result, ensure};
+use crate::base::memory::reserved;
 
 /// The cliques of one term, numbered in C order over their grid.
 #[derive(Clone, Debug)]
@@ -39,7 +42,7 @@ pub fn ravel(coordinates: &[usize], shape: &[usize]) -> usize {
 }
 
 impl Window {
-    pub(super) fn new(members: Vec<Vec<usize>>, extent: &[usize], shape: &[usize]) -> Self {
+    pub fn new(members: Vec<Vec<usize>>, extent: &[usize], shape: &[usize]) -> Self {
         let grid = shape.iter().zip(extent).map(|(size, extent)| size + 1 - extent).collect();
         let offsets = members.iter().map(|member| ravel(member, shape) as u32).collect();
         Self { grid, members, offsets, shape: shape.to_vec() }
@@ -86,6 +89,23 @@ impl Window {
 }
 
 impl Listed {
+    /// An empty list, to be filled with a clique for each place of `grid`.
+    pub fn with_room(grid: Vec<usize>, members: usize) -> Result<Self> {
+        ensure!(members <= MAX_COUNT, "cliques", "more than {MAX_COUNT} members in all");
+        let mut starts = reserved("the cliques", grid.iter().product::<usize>() + 1)?;
+        starts.push(0);
+        Ok(Self { grid, size: None, starts, members: reserved("the cliques", members)? })
+    }
+
+    pub fn push(&mut self, members: impl IntoIterator<Item = u32>) {
+        let start = self.members.len();
+        self.members.extend(members);
+        let size = self.members.len() - start;
+        let agrees = self.starts.len() == 1 || self.size == Some(size);
+        self.size = (agrees && size > 0).then_some(size);
+        self.starts.push(self.members.len() as u32);
+    }
+
     #[inline(always)]
     pub fn members(&self, clique: usize) -> &[u32] {
         &self.members[self.starts[clique] as usize..self.starts[clique + 1] as usize]
@@ -197,6 +217,15 @@ impl Cliques {
                 }
             }
         }
+    }
+
+    /// The same cliques without their masked members, which may leave some empty.
+    pub(super) fn shrunk(&self, mask: &[bool]) -> Result<Self> {
+        let mut listed = Listed::with_room(self.grid().to_vec(), self.memberships())?;
+        self.for_each(0..self.count(), |_, members| {
+            listed.push(members.iter().copied().filter(|&node| mask[node as usize]));
+        });
+        Ok(Self::Listed(listed))
     }
 
     /// Clears the `weights` of the cliques from `first` on that are empty or leave the mask.

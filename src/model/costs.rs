@@ -58,6 +58,16 @@ impl Costs {
         if !self.is_checked {
             check_costs(name, &self.shape, &self.data)?;
         }
+        self.bind_unchecked(name, grid, row)
+    }
+
+    /// The same, for numbers that are checked later.
+    pub(super) fn bind_unchecked(
+        &mut self,
+        name: &'static str,
+        grid: Grid,
+        row: &[usize],
+    ) -> Result<()> {
         let leading = self.shape[..self.shape.len().saturating_sub(row.len())].to_vec();
         let is_shared = leading.iter().all(|&size| size == 1) && leading.len() <= grid.shape.len();
         let is_short = self.shape[leading.len()..] != *row;

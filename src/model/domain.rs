@@ -12,6 +12,8 @@ pub const MAX_LABELS: usize = 1 << 24;
 #[derive(Clone, Debug)]
 pub struct Domain {
     pub shape: Vec<usize>,
+    /// How many of the first axes number separate images.
+    pub batch_axes: usize,
     /// The largest label count.
     pub labels: usize,
     /// Each node's label count; empty if all have `labels`.
@@ -20,7 +22,7 @@ pub struct Domain {
 }
 
 impl Domain {
-    pub(super) fn new(unary_shape: &[usize]) -> Result<Self> {
+    pub(crate) fn new(unary_shape: &[usize]) -> Result<Self> {
         let given = || tuple(unary_shape);
         let Some((&labels, shape @ [_, ..])) = unary_shape.split_last() else {
             refuse!(
@@ -43,6 +45,7 @@ impl Domain {
         );
         Ok(Self {
             shape: shape.to_vec(),
+            batch_axes: 0,
             labels,
             counts: Vec::new(),
             values: Values::indices(labels)?,
@@ -51,6 +54,11 @@ impl Domain {
 
     pub fn nodes(&self) -> usize {
         self.shape.iter().product()
+    }
+
+    /// The nodes of one image of the batch.
+    pub fn nodes_per_image(&self) -> usize {
+        self.shape[self.batch_axes..].iter().product()
     }
 
     /// How many labels a node has.

@@ -28,13 +28,17 @@ use self::domain::{Domain, check_shape};
 use self::incidence::Incidence;
 use self::nodes::{FREE, Label, Nodes};
 use self::placement::Placement;
-use self::potential::Potential;
+use self::potential::{Potential, Structure};
 use self::term::Term;
 use self::unary::{Float, Unary};
 use self::values::Values;
-use crate::base::arrays::{copy, copy_checked};
+use crate::base::arrays::{copy, first_wrong};
 use crate::base::error::{Result, ensure, refuse, tuple};
+use crate::base::memory;
 use crate::base::number::{grain, lesser};
+
+/// What a term with one small clique takes, in a dozen small allocations.
+const BYTES_PER_TERM: usize = 2048;
 
 /// An energy to minimise: a cost for each label of each node, plus terms over cliques.
 ///
@@ -50,6 +54,8 @@ use crate::base::number::{grain, lesser};
 pub struct Model {
     pub(crate) nodes: Nodes,
     pub(crate) terms: Vec<Arc<Term>>,
+    /// For each call that added terms, how many there were after it.
+    pub(crate) calls: Vec<usize>,
     pub(crate) constant: f64,
     pub(crate) ceiling: f64,
 }
@@ -59,11 +65,49 @@ impl Model {
     ///
     /// The leading axes make the grid: one for a signal or a plain list of nodes, two for an
     /// image, three for a volume. An infinite cost forbids the label.
+    ///
+    /// # Errors
+    /// If a cost is NaN or minus infinity, or the shape passes a limit, or memory is short.
     pub fn new<F: Float, D: Dimension>(unary: ArrayView<F, D>) -> Result<Self> {
-        let domain = Arc::new(Domain::new(unary.shape())?);
-        let unary = Arc::new(Unary::new(unary.into_dyn())?);
-        let nodes = Nodes { domain, unary, mask: Vec::new(), fixed: Vec::new() };
-        Ok(Self { nodes, terms: Vec::new(), constant: 0.0, ceiling: f64::INFINITY })
+        let domain = Domain::new(unary.shape())?;
+        Ok(Self::of_nodes(domain, Unary::new(unary.into_dyn(), &[])?, Vec::new()))
+    }
+
+    /// [`Self::new`] and [`Self::with_mask`] in one, so that the costs under the mask may be
+    /// anything, NaN included.
+    ///
+    /// # Errors
+    /// As for those two.
+    pub fn masked<F: Float, D: Dimension, M: Dimension>(
+        unary: ArrayView<F, D>,
+        mask: ArrayView<bool, M>,
+    ) -> Result<Self> {
+        let domain = Domain::new(unary.shape())?;
+        domain.check_shape("mask", mask.shape())?;
+        let mask = copy("the mask", mask.into_dyn())?;
+        Ok(Self::of_nodes(domain, Unary::new(unary.into_dyn(), &mask)?, mask))
+    }
+
+    pub(crate) fn of_nodes(domain: Domain, unary: Unary, mask: Vec<bool>) -> Self {
+        let (domain, unary) = (Arc::new(domain), Arc::new(unary));
+        let nodes = Nodes { domain, unary, mask, fixed: Vec::new() };
+        Self { nodes, terms: Vec::new(), calls: Vec::new(), constant: 0.0, ceiling: f64::INFINITY }
+    }
+
+    /// Makes the first `axes` axes a batch of separate images, which no clique crosses. Windows and
+    /// offsets then speak of the other axes, and each image has its own segments.
+    ///
+    /// # Errors
+    /// If that leaves no axis for the images, or the model has terms.
+    pub fn with_batch_axes(mut self, axes: usize) -> Result<Self> {
+        let shape = tuple(self.shape());
+        ensure!(
+            axes < self.shape().len(),
+            "batch_axes",
+            "is {axes}, but the nodes have shape {shape}"
+        );
+        self.domain_mut("batch_axes")?.batch_axes = axes;
+        Ok(self)
     }
 
     /// Sets the number that each label stands for in filters: one per label, or an array that
@@ -77,7 +121,8 @@ impl Model {
             refuse!("values", "expected shape ({labels},) or {full}, but got {given}");
         };
         let rows = if values.len() > labels { spread } else { values.view() };
-        let data = copy("the values", rows.view())?;
+        let mut data = copy("the values", rows.view())?;
+        self.nodes.replace_masked_rows(&mut data, labels);
         check_costs("values", rows.shape(), &data)?;
         let values = Values::new(data, labels);
         ensure!(values.most < f64::INFINITY, "values", "must be finite");
@@ -90,8 +135,9 @@ impl Model {
         self.nodes.domain.check_shape("label_counts", counts.shape())?;
         let labels = self.labels() as u32;
         let is_fine = |count| (1..=labels).contains(&count);
-        let (counts, wrong) = copy_checked("label_counts", counts.into_dyn(), |n| n, is_fine)?;
-        if let Some(at) = wrong {
+        let mut counts = copy("label_counts", counts.into_dyn())?;
+        self.nodes.replace_masked_rows(&mut counts, 1);
+        if let Some(at) = first_wrong(&counts, is_fine) {
             refuse!("label_counts", "must be 1 to {labels}, but holds {}", counts[at]);
         }
         let is_ragged = counts.iter().any(|&count| count != labels);
@@ -100,7 +146,7 @@ impl Model {
     }
 
     /// Leaves out the nodes where `mask` is false, and every clique that holds one. A segment
-    /// only loses those nodes. They cost nothing, and get label 0 in a solution.
+    /// or a clique that counts labels only loses those nodes. They cost nothing, and get label 0 in a solution.
     pub fn with_mask<D: Dimension>(mut self, mask: ArrayView<bool, D>) -> Result<Self> {
         self.domain_mut("mask")?.check_shape("mask", mask.shape())?;
         self.nodes.mask = copy("the mask", mask.into_dyn())?;
@@ -130,14 +176,31 @@ impl Model {
         placement: Placement,
         weights: impl Into<Costs>,
     ) -> Result<&mut Self> {
-        let sets = placement.resolve(&self.nodes)?;
-        let origin = (placement.argument(), sets.len() > 1);
-        let copies = std::iter::repeat_n((potential.into(), weights.into()), sets.len());
-        let terms = sets.into_iter().zip(copies).map(|(cliques, (potential, weights))| {
-            Term::new(potential.0, cliques, weights, &self.nodes, origin).map(Arc::new)
-        });
-        let terms: Vec<_> = terms.collect::<Result<_>>()?;
+        self.add_together([(potential.into(), placement, weights.into())])
+    }
+
+    /// Adds several weighted potentials as one call. On an error the model is unchanged.
+    pub(crate) fn add_together(
+        &mut self,
+        parts: impl IntoIterator<Item = (Potential, Placement, Costs)>,
+    ) -> Result<&mut Self> {
+        let mut terms = Vec::new();
+        for (potential, placement, weights) in parts {
+            let is_potts = matches!(potential.0.structure(), Structure::Potts(_));
+            let add = || {
+                let sets = placement.resolve(&self.nodes)?;
+                let origin = (placement.argument(), sets.len() > 1);
+                let copies = std::iter::repeat_n((potential, weights), sets.len());
+                let term = |(cliques, (potential, weights)): (_, (Potential, _))| {
+                    Term::new(potential.0, cliques, weights, &self.nodes, origin).map(Arc::new)
+                };
+                sets.into_iter().zip(copies).map(term).collect::<Result<Vec<_>>>()
+            };
+            terms.extend(placement.suspect_transposed(is_potts, add())?);
+        }
+        memory::grow("the terms", &mut self.terms, terms.len(), BYTES_PER_TERM)?;
         self.terms.extend(terms.into_iter().filter(|term| term.cliques.count() > 0));
+        self.calls.push(self.terms.len());
         Ok(self)
     }
 
@@ -158,7 +221,7 @@ impl Model {
     /// Replaces the unary costs with others of the same shape.
     pub fn set_unary<F: Float, D: Dimension>(&mut self, unary: ArrayView<F, D>) -> Result<()> {
         check_shape("unary", &self.unary_shape(), unary.shape())?;
-        self.nodes.unary = Arc::new(Unary::new(unary.into_dyn())?);
+        self.nodes.unary = Arc::new(Unary::new(unary.into_dyn(), &self.nodes.mask)?);
         Ok(())
     }
 
@@ -176,6 +239,11 @@ impl Model {
     /// The shape of the grid of nodes.
     pub fn shape(&self) -> &[usize] {
         &self.nodes.domain.shape
+    }
+
+    /// How many of the first axes are a batch; see [`Self::with_batch_axes`].
+    pub fn batch_axes(&self) -> usize {
+        self.nodes.domain.batch_axes
     }
 
     /// The number of nodes.

@@ -30,6 +30,16 @@ impl Nodes {
         self.mask.get(node as usize) == Some(&false)
     }
 
+    /// Overwrites the masked nodes' rows with another node's, so that what they held is never
+    /// checked or measured. An array without a row for each node stays as it is.
+    pub(super) fn replace_masked_rows<T: Copy>(&self, rows: &mut [T], width: usize) {
+        let kept = self.mask.iter().position(|&is_in| is_in);
+        let Some(kept) = kept.filter(|_| rows.len() == self.mask.len() * width) else { return };
+        for node in (0..self.mask.len()).filter(|&node| !self.mask[node]) {
+            rows.copy_within(kept * width..(kept + 1) * width, node * width);
+        }
+    }
+
     #[inline(always)]
     fn fixed(&self, node: u32) -> Option<Label> {
         self.fixed.get(node as usize).copied().filter(|&label| label != FREE)

@@ -4,7 +4,7 @@ use ndarray::{ArrayD, ArrayView, Dimension};
 
 use super::cliques::{Cliques, Listed, Window};
 use super::costs::unravel;
-use super::domain::MAX_COUNT;
+use super::domain::{Domain, MAX_COUNT};
 use super::nodes::Nodes;
 use crate::base::arrays::{PIECE, copy_checked, narrow};
 use crate::base::error::{Error, Result, ensure, refuse, tuple};
@@ -60,14 +60,61 @@ impl Placement {
 
     /// The sets of cliques that this stands for: several for lines, else one.
     pub(super) fn resolve(&self, nodes: &Nodes) -> Result<Vec<Cliques>> {
-        let shape = &nodes.domain.shape;
-        Ok(match self {
-            Self::Window(sizes) => vec![boxed(sizes, shape)?],
-            Self::Lines(length) => lines(*length, shape)?,
-            Self::Offsets(offsets) => vec![stencil(offsets, shape)?],
+        let Domain { shape, batch_axes, .. } = &*nodes.domain;
+        // A stencil for one image is flat along the batch's axes.
+        let padding = |axes: usize| if axes + batch_axes == shape.len() { *batch_axes } else { 0 };
+        let sets = match self {
+            Self::Window(sizes) => {
+                vec![boxed(&[&vec![1; padding(sizes.len())], &sizes[..]].concat(), shape)?]
+            }
+            Self::Lines(length) => lines(*length, shape, *batch_axes)?,
+            Self::Offsets(offsets) => {
+                let pad =
+                    |offset: &Vec<isize>| [&vec![0; padding(offset.len())], &offset[..]].concat();
+                vec![stencil(&Vec::from_iter(offsets.iter().map(pad)), shape)?]
+            }
             Self::Cliques(members) => vec![listed(members, nodes.domain.nodes())?],
             Self::Segments(ids) => vec![segments(ids, nodes)?],
-        })
+        };
+        ensure!(
+            !sets.iter().any(|cliques| crosses_images(cliques, &nodes.domain)),
+            self.argument(),
+            "a clique joins different images of the batch {}; if those axes are a volume's, put \
+             the labels on the first or the last axis",
+            tuple(&shape[..*batch_axes])
+        );
+        Ok(sets)
+    }
+
+    /// Passes on `outcome`, unless the cliques look like an edge list with a row for each end, as
+    /// PyTorch Geometric keeps them. Potts takes cliques of any size, so there it would be no error.
+    pub(super) fn suspect_transposed<T>(&self, is_potts: bool, outcome: Result<T>) -> Result<T> {
+        /// Two Potts cliques of up to this many nodes are taken as they are.
+        const PLAUSIBLE: usize = 8;
+        let Self::Cliques(members) = self else { return outcome };
+        let &[2, edges @ (3..)] = members.shape() else { return outcome };
+        let advice = format!("if this is an edge list of shape (2, {edges}), transpose it");
+        match outcome {
+            Err(Error::Invalid { argument, problem }) => refuse!(argument, "{problem}; {advice}"),
+            Ok(_) if is_potts && edges > PLAUSIBLE => refuse!(
+                "cliques",
+                "{advice}; for two cliques of {edges} nodes, give them the shape (1, 2, {edges})"
+            ),
+            outcome => outcome,
+        }
+    }
+}
+
+fn crosses_images(cliques: &Cliques, domain: &Domain) -> bool {
+    let batch = ..domain.batch_axes;
+    match cliques {
+        Cliques::Window(window) => window.grid[batch] != window.shape[batch],
+        Cliques::Listed(_) if domain.batch_axes == 0 => false,
+        Cliques::Listed(listed) => {
+            let size = domain.nodes_per_image() as u32;
+            let mut scopes = (0..cliques.count()).map(|clique| listed.members(clique));
+            scopes.any(|members| members.iter().any(|node| node / size != members[0] / size))
+        }
     }
 }
 
@@ -102,16 +149,17 @@ fn boxed(sizes: &[usize], shape: &[usize]) -> Result<Cliques> {
     Ok(Cliques::Window(Window::new(members, sizes, shape)))
 }
 
-fn lines(length: usize, shape: &[usize]) -> Result<Vec<Cliques>> {
+fn lines(length: usize, shape: &[usize], batch_axes: usize) -> Result<Vec<Cliques>> {
     let along = |axis| -> Vec<usize> {
         (0..shape.len()).map(|a| if a == axis { length } else { 1 }).collect()
     };
-    let axes: Vec<usize> = (0..shape.len()).filter(|&axis| shape[axis] >= length).collect();
+    let axes: Vec<usize> =
+        (batch_axes..shape.len()).filter(|&axis| shape[axis] >= length).collect();
     ensure!(
         !axes.is_empty(),
         "window",
         "{length} is longer than every axis of the grid {}",
-        tuple(shape)
+        tuple(&shape[batch_axes..])
     );
     axes.into_iter().map(|axis| boxed(&along(axis), shape)).collect()
 }
@@ -184,7 +232,8 @@ fn region_keys(ids: &ArrayD<i64>) -> Result<Vec<u32>> {
     Ok(ids.iter().map(|&id| distinct.partition_point(|&other| other <= id) as u32).collect())
 }
 
-/// A masked node leaves its region; the rest of the region stays a clique.
+/// A masked node leaves its region; the rest of the region stays a clique. In a batch, the regions
+/// of one image come before those of the next.
 fn segments(ids: &ArrayD<i64>, nodes: &Nodes) -> Result<Cliques> {
     nodes.domain.check_shape("segments", ids.shape())?;
     check_fits("the segments", 24.0 * ids.len() as f64)?;
@@ -192,12 +241,13 @@ fn segments(ids: &ArrayD<i64>, nodes: &Nodes) -> Result<Cliques> {
     let count = keys.iter().max().map_or(1, |&most| most as usize + 1);
     let (bounds, order) = group_by(keys.len(), count, |node| keys[node]);
     let regions = bounds[1..].windows(2).map(|ends| &order[ends[0] as usize..ends[1] as usize]);
-    let (mut starts, mut members) = (vec![0], Vec::with_capacity(keys.len()));
-    for region in regions.filter(|region| !region.is_empty()) {
-        members.extend(region.iter().filter(|&&node| !nodes.is_masked(node)));
-        starts.push(members.len() as u32);
+    let size = nodes.domain.nodes_per_image() as u32;
+    let in_images = regions.flat_map(|region| region.chunk_by(|a, b| a / size == b / size));
+    let mut regions: Vec<&[u32]> = in_images.collect();
+    regions.sort_by_key(|region| region[0] / size);
+    let mut listed = Listed::with_room(vec![regions.len()], keys.len())?;
+    for region in regions {
+        listed.push(region.iter().copied().filter(|&node| !nodes.is_masked(node)));
     }
-    let mut sizes = starts.windows(2).map(|pair| (pair[1] - pair[0]) as usize);
-    let size = sizes.next().filter(|&first| first > 0 && sizes.all(|size| size == first));
-    Ok(Cliques::Listed(Listed { grid: vec![starts.len() - 1], size, starts, members }))
+    Ok(Cliques::Listed(listed))
 }

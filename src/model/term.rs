@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::cliques::Cliques;
-use super::costs::{Costs, Grid};
+use super::costs::{Costs, Grid, check_costs};
 use super::domain::Domain;
 use super::nodes::{Label, Nodes};
 use super::potential::{Clique, CliqueCost, Site, Structure};
@@ -17,14 +17,17 @@ use crate::base::memory;
 pub struct Term {
     pub potential: Box<dyn CliqueCost>,
     pub cliques: Cliques,
-    /// Zero for a clique that holds a masked node.
+    /// The cliques as they were given, if the mask has taken members out of them.
+    #[cfg_attr(not(feature = "python"), expect(dead_code, reason = "for pickles"))]
+    pub unshrunk: Option<Cliques>,
+    /// Zero for a clique that the mask removes.
     pub weights: Costs,
     pub domain: Arc<Domain>,
     pub summary: Summary,
 }
 
 impl Term {
-    pub(super) fn new(
+    pub(crate) fn new(
         mut potential: Box<dyn CliqueCost>,
         cliques: Cliques,
         mut weights: Costs,
@@ -33,12 +36,22 @@ impl Term {
     ) -> Result<Self> {
         let (grid, domain) = (Grid { shape: cliques.grid(), per_axis }, nodes.domain.clone());
         potential.place(&Site { cliques: &cliques, grid, domain: &domain, argument })?;
-        weights.bind("weights", grid, &[])?;
-        weights.require("weights", "finite", |weight| weight < f64::INFINITY)?;
-        if !nodes.mask.is_empty() {
+        let shrinks = matches!(potential.structure(), Structure::Count(_));
+        if nodes.mask.is_empty() || shrinks {
+            weights.bind("weights", grid, &[])?;
+        } else {
+            // The weights of cliques that the mask removes may be anything.
+            weights.bind_unchecked("weights", grid, &[])?;
             weights = masked(&weights, &cliques, &nodes.mask)?;
+            check_costs("weights", weights.shape(), weights.all())?;
         }
-        let mut term = Self { potential, cliques, weights, domain, summary: Summary::default() };
+        weights.require("weights", "finite", |weight| weight < f64::INFINITY)?;
+        let (cliques, unshrunk) = match shrinks && nodes.mask.contains(&false) {
+            true => (cliques.shrunk(&nodes.mask)?, Some(cliques)),
+            false => (cliques, None),
+        };
+        let summary = Summary::default();
+        let mut term = Self { potential, cliques, unshrunk, weights, domain, summary };
         term.summary = Summary::of(&term)?;
         Ok(term)
     }

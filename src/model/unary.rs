@@ -6,7 +6,7 @@ use ndarray::ArrayViewD;
 
 use super::costs::{is_cost, not_a_cost};
 use super::nodes::Label;
-use crate::base::arrays::copy_checked;
+use crate::base::arrays::{PIECE, copy_checked, first_wrong, map_each};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::number::{grain_of, least_of, lesser};
@@ -65,10 +65,22 @@ fn widen(cost: impl Float) -> f64 {
 }
 
 impl Unary {
-    pub(super) fn new<F: Float>(costs: ArrayViewD<F>) -> Result<Self> {
-        match copy_checked("the unary costs", costs.view(), |cost| cost, F::is_cost)? {
-            (copy, None) => Ok(F::store(copy)),
-            (copy, Some(at)) => Err(not_a_cost("unary", costs.shape(), at, copy[at].into())),
+    /// The rows where `mask`, unless it is empty, is false become zeros and are not checked.
+    pub(super) fn new<F: Float>(costs: ArrayViewD<F>, mask: &[bool]) -> Result<Self> {
+        let (mut copy, mut wrong) =
+            copy_checked("the unary costs", costs.view(), |cost| cost, F::is_cost)?;
+        if !mask.is_empty() {
+            let width = copy.len() / mask.len();
+            let piece = PIECE.div_ceil(width);
+            map_each(copy.chunks_mut(piece * width).zip(mask.chunks(piece)), |(rows, mask)| {
+                let masked = rows.chunks_exact_mut(width).zip(mask).filter(|(_, is_in)| !**is_in);
+                masked.for_each(|(row, _)| row.fill(0f32.into()));
+            });
+            wrong = wrong.and_then(|_| first_wrong(&copy, F::is_cost));
+        }
+        match wrong {
+            None => Ok(F::store(copy)),
+            Some(at) => Err(not_a_cost("unary", costs.shape(), at, copy[at].into())),
         }
     }
 

@@ -1,10 +1,10 @@
 //! NumPy's arrays as the crate's, and back.
 
-use ndarray::{ArrayD, ArrayViewD, CowArray, IxDyn};
+use ndarray::{ArrayD, ArrayViewD};
 use numpy::{Element, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
-use crate::base::arrays::{copy, copy_checked, first_wrong, narrow};
+use crate::base::arrays::{copy, copy_checked, narrow};
 use crate::base::error::{Result, refuse};
 use crate::base::memory::check_fits;
 use crate::{Costs, Label};
@@ -34,16 +34,10 @@ impl<'py, Narrow: Element, Wide: Element> FromPyObject<'_, 'py> for Either<'py, 
 }
 
 impl Labels<'_> {
-    /// The labels, which are read in place if they are `int32` in C order, as a result's are.
-    pub fn get(&self, name: &'static str) -> Result<CowArray<'_, Label, IxDyn>> {
+    /// A copy of the labels. Read in place, they could be changed by another thread after the check.
+    pub fn get(&self, name: &'static str) -> Result<ArrayD<Label>> {
         match self {
-            Self::Narrow(array) => match array.as_array().to_slice() {
-                Some(labels) if first_wrong(labels, |label| label >= 0).is_none() => {
-                    let view = ArrayViewD::from_shape(array.dims(), bytemuck::cast_slice(labels));
-                    Ok(view.expect("same size").into())
-                }
-                _ => copy_labels(name, array.as_array()),
-            },
+            Self::Narrow(array) => copy_labels(name, array.as_array()),
             Self::Wide(array) => copy_labels(name, array.as_array()),
         }
     }
@@ -52,13 +46,13 @@ impl Labels<'_> {
 fn copy_labels<T: Copy + Into<i64> + Sync>(
     name: &'static str,
     given: ArrayViewD<T>,
-) -> Result<CowArray<'static, Label, IxDyn>> {
+) -> Result<ArrayD<Label>> {
     let convert = |label: T| narrow(label.into());
     let (labels, wrong) = copy_checked(name, given.view(), convert, |label| label != Label::MAX)?;
     if let Some(&label) = wrong.and_then(|at| given.iter().nth(at)) {
         refuse!(name, "{} is out of range", label.into());
     }
-    Ok(ArrayD::from_shape_vec(given.shape(), labels).expect("same size").into())
+    Ok(ArrayD::from_shape_vec(given.shape(), labels).expect("same size"))
 }
 
 /// A copy in C order. A broadcast array can be far larger than memory.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArrayDyn};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -15,7 +16,7 @@ use crate::{Costs, Model};
 pub struct PyModel(pub Arc<Model>);
 
 impl PyModel {
-    fn edit(&mut self) -> &mut Model {
+    pub fn edit(&mut self) -> &mut Model {
         Arc::make_mut(&mut self.0)
     }
 }
@@ -28,16 +29,17 @@ impl PyModel {
         values: Option<Floats>,
         mask: Option<PyReadonlyArrayDyn<bool>>,
         label_counts: Option<Labels>,
+        batch_axes: usize,
     ) -> PyResult<Self> {
-        let mut model = match unary {
-            Unary::Wide(unary) => Model::new(unary.as_array()),
-            Unary::Narrow(unary) => Model::new(unary.as_array()),
-        }?;
+        let mut model = match (unary, mask) {
+            (Unary::Wide(unary), None) => Model::new(unary.as_array()),
+            (Unary::Narrow(unary), None) => Model::new(unary.as_array()),
+            (Unary::Wide(unary), Some(mask)) => Model::masked(unary.as_array(), mask.as_array()),
+            (Unary::Narrow(unary), Some(mask)) => Model::masked(unary.as_array(), mask.as_array()),
+        }?
+        .with_batch_axes(batch_axes)?;
         if let Some(values) = values {
             model = model.with_values(values.as_array())?;
-        }
-        if let Some(mask) = mask {
-            model = model.with_mask(mask.as_array())?;
         }
         if let Some(counts) = label_counts {
             model = model.with_label_counts(counts.get("label_counts")?.view())?;
@@ -113,6 +115,19 @@ impl PyModel {
 
     fn shape(&self) -> &[usize] {
         self.0.shape()
+    }
+
+    fn batch_axes(&self) -> usize {
+        self.0.batch_axes()
+    }
+
+    /// Groups the terms of an unpickled model as the calls that first added them did.
+    fn set_calls(&mut self, calls: Vec<usize>) -> PyResult<()> {
+        if !calls.is_sorted() || calls.last().copied().unwrap_or(0) != self.0.terms.len() {
+            return Err(PyValueError::new_err("calls: do not match the terms"));
+        }
+        self.edit().calls = calls;
+        Ok(())
     }
 
     fn label_count(&self) -> usize {

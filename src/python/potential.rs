@@ -41,7 +41,7 @@ fn read_argument(name: &'static str, kind: Kind, given: &Bound<PyAny>) -> PyResu
         Kind::Costs => Box::new(Costs::copy_of(name, given.extract::<Floats>()?.as_array())?),
         Kind::Count => Box::new(given.extract::<types::Count>()?),
         Kind::Label => Box::new(given.extract::<types::Label>()?),
-        Kind::Labels => Box::new(given.extract::<Labels>()?.get(name)?.into_owned()),
+        Kind::Labels => Box::new(given.extract::<Labels>()?.get(name)?),
         Kind::Limit => Box::new(given.extract::<types::Limit>()?),
     })
 }

@@ -59,9 +59,7 @@ impl PySolver {
             max_iterations,
             tolerance,
             threads,
-            init: init
-                .map(|init| init.get("init").map(|labels| labels.into_owned()))
-                .transpose()?,
+            init: init.map(|init| init.get("init")).transpose()?,
             min_marginals,
             stop: None,
         };

@@ -15,7 +15,10 @@ use crate::model::unary::Unary;
 pub fn of_model<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyDict>> {
     let terms = model.terms.iter().map(|term| {
         let weights = ("weights", export_costs(py, &term.weights));
-        let placement = keywords(py, [placement(py, &term.cliques, &model.nodes), weights])?;
+        let placement = keywords(
+            py,
+            [placement(py, term.unshrunk.as_ref().unwrap_or(&term.cliques), &model.nodes), weights],
+        )?;
         Ok((term.potential.name(), potential::keywords(py, &*term.potential)?, placement))
     });
     // A free node's marker becomes -1.
@@ -26,6 +29,7 @@ pub fn of_model<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyDi
             ("nodes", nodes(py, model).map(Bound::into_any)),
             ("terms", terms.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)),
             ("fixed", optional(py, model.shape(), fixed)),
+            ("calls", (&model.calls).into_bound_py_any(py)),
             ("constant", model.constant.into_bound_py_any(py)),
             ("ceiling", model.ceiling.into_bound_py_any(py)),
         ],
@@ -46,6 +50,7 @@ fn nodes<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyDict>> {
             ("unary", unary),
             ("values", optional(py, rows, &values.data)),
             ("mask", optional(py, model.shape(), &nodes.mask)),
+            ("batch_axes", model.batch_axes().into_bound_py_any(py)),
             ("label_counts", optional(py, model.shape(), &nodes.domain.counts)),
         ],
     )
@@ -59,7 +64,9 @@ fn placement<'py>(
     match cliques {
         Cliques::Window(window) => ("offsets", (&window.members).into_bound_py_any(py)),
         Cliques::Listed(Listed { grid, size: Some(size), members, .. }) => {
-            ("cliques", export(py, &[grid, &[*size][..]].concat(), members))
+            // Two large cliques would look like a transposed edge list.
+            let grid = if *grid == [2] { &[1, 2] } else { &grid[..] };
+            ("cliques", export(py, &[grid, &[*size]].concat(), members))
         }
         Cliques::Listed(regions) => {
             ("segments", export(py, &nodes.domain.shape, &segment_ids(regions, nodes)))
@@ -67,13 +74,17 @@ fn placement<'py>(
     }
 }
 
-/// A region that the mask has emptied keeps its number by being given a masked node.
+/// A region that the mask has emptied keeps its number by being given a masked node of its image,
+/// or of one that comes in the same order.
 fn segment_ids(regions: &Listed, nodes: &Nodes) -> Vec<i32> {
     let mut ids = vec![-1; nodes.domain.nodes()];
     let mut masked = (0..ids.len() as u32).filter(|&node| nodes.is_masked(node));
+    let (size, mut image) = (nodes.domain.nodes_per_image() as u32, 0);
     for region in 0..regions.starts.len() - 1 {
         let members = regions.members(region);
-        let stand_in = if members.is_empty() { masked.next() } else { None };
+        image = members.first().map_or(image, |node| node / size);
+        let stand_in =
+            if members.is_empty() { masked.find(|node| node / size >= image) } else { None };
         members.iter().chain(&stand_in).for_each(|&node| ids[node as usize] = region as i32);
     }
     ids

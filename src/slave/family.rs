@@ -84,7 +84,8 @@ impl Family {
         let mut by_order: BTreeMap<Vec<u32>, Vec<(u32, u32)>> = BTreeMap::new();
         let (mut order, mut hubs, mut spokes) = (Vec::new(), Vec::new(), 0);
         term.cliques.for_each(0..term.cliques.count(), |clique, members| {
-            if term.weights.at(clique) == 0.0 {
+            // An empty clique has one cost, which is its floor.
+            if term.weights.at(clique) == 0.0 || members.is_empty() {
                 return;
             }
             if counts && members.len() > longest_count {

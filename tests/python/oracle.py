@@ -58,7 +58,7 @@ class Problem:
 @cache
 def tuples(labels, size):
     """Every labelling of `size` nodes, in C order."""
-    return np.indices((labels,) * size).reshape(size, -1).T
+    return np.indices((labels,) * size).reshape(size, labels**size).T
 
 
 def scopes(problem, placement, where):
@@ -142,7 +142,9 @@ def factors(problem):
                 return np.broadcast_to(term.arguments[name], grid + trailing)[index]
 
             weight = float(np.broadcast_to(term.weights, grid)[index])
-            if weight != 0 and len(nodes) > 0 and present[nodes].all():
+            shrinks = term.kind == "Cardinality"
+            nodes = nodes[present[nodes]] if shrinks else nodes
+            if weight != 0 and (shrinks or (len(nodes) > 0 and present[nodes].all())):
                 x = tuples(labels, len(nodes))
                 costs = _clique_costs(term.kind, term.arguments, own, x, values[nodes, x], labels)
                 yield list(nodes), weight, costs
@@ -159,7 +161,7 @@ def energies(problem, labellings=None, exact=False):
     x = tuples(problem.labels, nodes) if labellings is None else np.reshape(labellings, (-1, nodes))
     total = 0
     for scope, weight, costs in factors(problem):
-        entry = np.ravel_multi_index(x[:, scope].T, (problem.labels,) * len(scope))
+        entry = x[:, scope] @ problem.labels ** np.arange(len(scope))[::-1]
         total = total + (_exactly(weight, costs) if exact else weight * costs)[entry]
     return total
 
