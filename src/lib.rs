@@ -35,6 +35,7 @@ mod slave;
 mod solve;
 
 pub use base::error::{Error, Result};
+pub use base::report::{Entry, Report};
 pub use io::{read, write, write_result};
 pub use model::Model;
 pub use model::costs::Costs;

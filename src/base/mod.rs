@@ -5,4 +5,7 @@ pub mod error;
 pub mod group;
 pub mod memory;
 pub mod number;
+pub mod report;
+#[allow(dead_code)]
+pub mod schedule;
 pub mod threads;
