@@ -33,7 +33,6 @@ bench: build $(VENV)/ready-bench
 
 lint: build $(VENV)/ready-lint
 	cargo fmt --check
-	rustfmt --check --edition 2024 src/model/potential/*.rs  # cargo misses modules in macros
 	PYO3_PYTHON="$(abspath $(BIN)/python)" cargo clippy --all-targets --all-features -- -D warnings
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

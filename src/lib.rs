@@ -41,8 +41,10 @@ pub use model::Model;
 pub use model::costs::Costs;
 pub use model::nodes::Label;
 pub use model::placement::Placement;
-pub use model::potential::Potential;
-pub use model::potential::exported::*;
+pub use model::potential::{
+    AllDifferent, Cardinality, Distance, LabelCosts, Patterns, PiecewisePolynomial, PnPotts,
+    Potential, Potts, RobustPnPotts, Seam, Table, TruncatedFilter, ValuePotts,
+};
 pub use model::unary::Float;
 pub use ndarray;
 pub use solve::{Callback, Decomposition, Method, Options, Progress, Solution, Solver, Status};

@@ -6,7 +6,10 @@ TYPE_CHECKING = False  # Importing `typing` takes longer than the command line m
 
 __version__ = _core.VERSION
 __all__ = [
+    "AllDifferent",
     "Cardinality",
+    "Distance",
+    "LabelCosts",
     "Model",
     "Patterns",
     "PiecewisePolynomial",
@@ -16,6 +19,7 @@ __all__ = [
     "Progress",
     "Result",
     "RobustPnPotts",
+    "Seam",
     "Table",
     "TruncatedFilter",
     "__version__",
@@ -28,13 +32,17 @@ if TYPE_CHECKING:
     from .files import read, write_result
     from .model import Model
     from .potentials import (
+        AllDifferent,
         Cardinality,
+        Distance,
+        LabelCosts,
         Patterns,
         PiecewisePolynomial,
         PnPotts,
         Potential,
         Potts,
         RobustPnPotts,
+        Seam,
         Table,
         TruncatedFilter,
     )
@@ -44,11 +52,24 @@ else:
     _CONTENTS = {
         "files": ["read", "write_result"],
         "model": ["Model"],
-        "potentials": ["Potential", *_core.POTENTIALS],
+        "potentials": [
+            "AllDifferent",
+            "Cardinality",
+            "Distance",
+            "LabelCosts",
+            "Patterns",
+            "PiecewisePolynomial",
+            "PnPotts",
+            "Potential",
+            "Potts",
+            "RobustPnPotts",
+            "Seam",
+            "Table",
+            "TruncatedFilter",
+        ],
         "result": ["Progress", "Result"],
         "vision": [],
     }
-    __all__ += [name for name in _core.POTENTIALS if name not in __all__]
 
     def __getattr__(name: str) -> object:
         from importlib import import_module

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .potentials import Potential
 from .result import Status
 
-__all__ = ["POTENTIALS", "VERSION", "Model", "Solution", "Solver", "read", "write", "write_result"]
+__all__ = ["VERSION", "Model", "Solution", "Solver", "read", "write", "write_result"]
 
 _Path: TypeAlias = str | PathLike[str]
 _Unary: TypeAlias = NDArray[np.floating[Any]]
@@ -17,8 +17,6 @@ _Integers: TypeAlias = NDArray[np.int64]
 _Labels: TypeAlias = NDArray[np.signedinteger[Any]]
 
 VERSION: str
-# The name and the kind of each potential's arguments.
-POTENTIALS: dict[str, list[tuple[str, str]]]
 
 @type_check_only
 class Report(Protocol):
@@ -37,6 +35,7 @@ class Model:
     def add(
         self, potential: Potential, argument: str, placement: _Integers, weights: _Floats | None
     ) -> None: ...
+    def set_vectors(self, vectors: _Unary) -> None: ...
     def add_constant(self, cost: float) -> None: ...
     def forbid_from(self, ceiling: float) -> None: ...
     def set_unary(self, unary: _Unary) -> None: ...

@@ -32,6 +32,8 @@ class Model:
             nodes. `inf` forbids a label. The array is copied.
         values: The number that each label stands for in filters, of shape `(labels,)` or
             `(nodes..., labels)`. The default is the label's index.
+        vectors: The vector that each label stands for in `Distance` and `Seam`, of shape
+            `(labels, dims)` or `(nodes..., labels, dims)`.
         mask: False at nodes to leave out, with every clique that holds one; a segment or a count
             only loses those nodes. They get label 0, and their costs and values may be anything.
         label_counts: How many of the labels each node has, where that differs.
@@ -47,6 +49,7 @@ class Model:
         unary: ArrayLike,
         values: ArrayLike | None = None,
         *,
+        vectors: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         label_counts: ArrayLike | None = None,
         batch_axes: int = 0,
@@ -58,6 +61,8 @@ class Model:
             None if label_counts is None else narrow_integers("label_counts", label_counts),
             count("batch_axes", batch_axes),
         )
+        if vectors is not None:
+            self._core.set_vectors(narrow_floats("vectors", vectors))
 
     @classmethod
     def from_probabilities(
@@ -95,12 +100,15 @@ class Model:
     ) -> Model:
         """A model in which label `k` stands for the value map `proposals[k]`, at `costs[k]`.
 
-        Add a prior on the values, such as `TruncatedFilter`, and call `fuse`.
+        Add a prior on the values, such as `TruncatedFilter`, and call `fuse`. Maps with one more
+        axis than the costs, such as flow fields, hold vectors, whose prior is `Distance`.
         """
         from ._scores import labels_last
 
         values = labels_last("proposals", proposals, 0)
         unary = labels_last("costs", costs, 0)
+        if values.shape[:-2] + values.shape[-1:] == unary.shape:
+            return cls(unary, vectors=values.swapaxes(-1, -2), mask=mask)
         if unary.shape != values.shape:
             raise ValueError(
                 f"costs: expected shape {np.shape(proposals)}, but got {np.shape(costs)}"
@@ -218,7 +226,7 @@ class Model:
         _core.write(self._core, path)
 
     def values_of(self, labels: ArrayLike) -> NDArray[np.float64]:
-        """The number that each node's label stands for."""
+        """The number that each node's label stands for; its vector, if the model has only those."""
         return self._core.values_of(narrow_integers("labels", labels))
 
     def solve(

@@ -11,32 +11,34 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ._arrays import floats, integers
-from ._core import POTENTIALS
-from ._scalars import count, limit
+from ._scalars import amount, count, limit
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Iterable, Sequence
 
     from numpy.typing import ArrayLike, NDArray
 
-_CONVERSIONS: dict[str, Callable[[str, Any], object]] = {
-    "Costs": floats,
-    "Labels": integers,
-    "Count": count,
-    "Label": count,
-    "Limit": limit,
-}
-
 
 class Potential:
-    """The base of all potentials. The model copies their arrays when they are added."""
+    """The base of all potentials. The model copies their arrays when they are added.
 
-    # The name under which the crate declares the potential and its arguments.
+    It cannot be subclassed, since costs are computed in compiled code: state your own with `Table`
+    or `Patterns`. A subclass of one of those, or of any other potential, can compute its arguments.
+    """
+
+    # The name under which the extension knows the potential.
     _kind: ClassVar[str]
 
-    def _store(self, *arguments: object) -> None:
-        for (name, kind), given in zip(POTENTIALS[self._kind], arguments, strict=True):
-            setattr(self, name, _CONVERSIONS[kind](name, given))
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if not hasattr(cls, "_kind"):
+            raise TypeError(
+                "Potential cannot be subclassed, since costs are computed in compiled code; "
+                "state your own costs with Table or Patterns"
+            )
+
+    def __init__(self) -> None:
+        raise TypeError("Potential is only a base class; use Potts, Table or the like")
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={_brief(value)}" for name, value in vars(self).items())
@@ -50,13 +52,20 @@ def _brief(value: object) -> str:
 
 
 class Potts(Potential):
-    """Nothing if all nodes of the clique, usually two, agree; else `penalty[cliques...]`."""
+    """Nothing if all nodes of the clique, usually two, agree; else `penalty[cliques...]`.
+
+    With `by_value`, nodes agree if their labels stand for the same value, so that each node can
+    have its own few labels out of thousands. It compares vectors if the model has only those.
+    """
 
     _kind = "Potts"
     penalty: NDArray[np.float64]
+    by_value: bool = False
 
-    def __init__(self, penalty: ArrayLike) -> None:
-        self._store(penalty)
+    def __init__(self, penalty: ArrayLike, by_value: bool = False) -> None:
+        self.penalty = floats("penalty", penalty)
+        if by_value:
+            self.by_value = True
 
 
 class Table(Potential):
@@ -66,7 +75,7 @@ class Table(Potential):
     costs: NDArray[np.float64]
 
     def __init__(self, costs: ArrayLike) -> None:
-        self._store(costs)
+        self.costs = floats("costs", costs)
 
 
 class Patterns(Potential):
@@ -82,7 +91,9 @@ class Patterns(Potential):
     default: NDArray[np.float64]
 
     def __init__(self, patterns: ArrayLike, costs: ArrayLike, default: ArrayLike) -> None:
-        self._store(patterns, costs, default)
+        self.patterns = integers("patterns", patterns)
+        self.costs = floats("costs", costs)
+        self.default = floats("default", default)
 
     @classmethod
     def from_examples(
@@ -111,7 +122,8 @@ class PnPotts(Potential):
     default: NDArray[np.float64]
 
     def __init__(self, costs: ArrayLike, default: ArrayLike) -> None:
-        self._store(costs, default)
+        self.costs = floats("costs", costs)
+        self.default = floats("default", default)
 
 
 class RobustPnPotts(Potential):
@@ -128,7 +140,9 @@ class RobustPnPotts(Potential):
     truncation: NDArray[np.float64]
 
     def __init__(self, costs: ArrayLike, default: ArrayLike, truncation: ArrayLike) -> None:
-        self._store(costs, default, truncation)
+        self.costs = floats("costs", costs)
+        self.default = floats("default", default)
+        self.truncation = floats("truncation", truncation)
 
 
 class Cardinality(Potential):
@@ -142,7 +156,8 @@ class Cardinality(Potential):
     label: int
 
     def __init__(self, costs: ArrayLike, label: int = 1) -> None:
-        self._store(costs, label)
+        self.costs = floats("costs", costs)
+        self.label = count("label", label)
 
 
 class PiecewisePolynomial(Potential):
@@ -158,7 +173,9 @@ class PiecewisePolynomial(Potential):
     max_step: float | None
 
     def __init__(self, degree: int, penalty: ArrayLike, max_step: float | None = None) -> None:
-        self._store(degree, penalty, max_step)
+        self.degree = count("degree", degree)
+        self.penalty = floats("penalty", penalty)
+        self.max_step = limit("max_step", max_step)
 
 
 class TruncatedFilter(Potential):
@@ -181,21 +198,66 @@ class TruncatedFilter(Potential):
         scale: ArrayLike = 1.0,
         max_step: float | None = None,
     ) -> None:
-        self._store(filter, cap, scale, max_step)
+        self.filter = floats("filter", filter)
+        self.cap = floats("cap", cap)
+        self.scale = floats("scale", scale)
+        self.max_step = limit("max_step", max_step)
 
 
-def _plain_class(kind: str) -> type[Potential]:
-    """The class of a potential that the crate declares, and that has no typed one above."""
-    from inspect import Parameter, Signature
+class Distance(Potential):
+    """`min(scale * sum(abs(v[p] - v[q]) ** power), cap)` for a pair of nodes.
 
-    names = [name for name, _ in POTENTIALS[kind]]
-    signature = Signature([Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names])
+    `v` is the vector of a node's label, or its value if the model has no vectors. `scale` and `cap`
+    have shape `(cliques...)`.
+    """
 
-    def __init__(self: Potential, /, *arguments: object, **keywords: object) -> None:
-        self._store(*signature.bind(*arguments, **keywords).args)
+    _kind = "Distance"
+    scale: NDArray[np.float64]
+    cap: NDArray[np.float64]
+    power: float
 
-    members = {"_kind": kind, "__init__": __init__, "__signature__": signature}
-    return type(kind, (Potential,), {"__module__": __name__, **members})
+    def __init__(self, scale: ArrayLike, cap: ArrayLike = np.inf, power: float = 1) -> None:
+        self.scale = floats("scale", scale)
+        self.cap = floats("cap", cap)
+        self.power = amount("power", power)
 
 
-globals().update({kind: _plain_class(kind) for kind in POTENTIALS if kind not in globals()})
+class Seam(Potential):
+    """The cost of a photomontage, where `v[node, label]` is a source image's colour at a node.
+
+    A pair with labels `a != b` pays `penalty`, and `min(scale * norm(v[n, a] - v[n, b]), cap)` at
+    each of its two nodes `n`. `v` is the model's vectors, or else its values. The arguments have
+    shape `(cliques...)`.
+    """
+
+    _kind = "Seam"
+    scale: NDArray[np.float64]
+    cap: NDArray[np.float64]
+    penalty: NDArray[np.float64]
+
+    def __init__(
+        self, scale: ArrayLike = 1.0, cap: ArrayLike = np.inf, penalty: ArrayLike = 0.0
+    ) -> None:
+        self.scale = floats("scale", scale)
+        self.cap = floats("cap", cap)
+        self.penalty = floats("penalty", penalty)
+
+
+class LabelCosts(Potential):
+    """`costs[cliques..., l]`, once, for each label `l` that any node of the clique takes."""
+
+    _kind = "LabelCosts"
+    costs: NDArray[np.float64]
+
+    def __init__(self, costs: ArrayLike) -> None:
+        self.costs = floats("costs", costs)
+
+
+class AllDifferent(Potential):
+    """Forbids any two nodes of the clique to take the same label, other than `free`."""
+
+    _kind = "AllDifferent"
+    free: int | None
+
+    def __init__(self, free: int | None = None) -> None:
+        self.free = None if free is None else count("free", free)

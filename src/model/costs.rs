@@ -27,6 +27,8 @@ pub struct Costs {
     spans: Vec<Span>,
     /// Whether all numbers are known to be costs.
     is_checked: bool,
+    /// The size of an array that there was no memory to copy. Adding the term reports it.
+    missing_bytes: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,7 +41,8 @@ enum RowOfClique {
 impl Costs {
     fn new(shape: &[usize], data: Vec<f64>) -> Self {
         let (width, rows) = (data.len(), RowOfClique::Shared);
-        Self { data, shape: shape.to_vec(), width, rows, spans: Vec::new(), is_checked: false }
+        let (shape, spans) = (shape.to_vec(), Vec::new());
+        Self { data, shape, width, rows, spans, is_checked: false, missing_bytes: None }
     }
 
     /// A copy of an array, or an error if memory is short.
@@ -53,8 +56,14 @@ impl Costs {
         &self.shape
     }
 
+    /// Fails if the conversion that made these costs ran out of memory.
+    pub(crate) fn check_copied(&self, name: &str) -> Result<()> {
+        check_copied(name, self.missing_bytes)
+    }
+
     /// Checks the numbers, and gives each clique of `grid` a row of shape `row`.
     pub(crate) fn bind(&mut self, name: &'static str, grid: Grid, row: &[usize]) -> Result<()> {
+        self.check_copied(name)?;
         if !self.is_checked {
             check_costs(name, &self.shape, &self.data)?;
         }
@@ -182,6 +191,14 @@ impl Costs {
     }
 }
 
+/// Conversions and constructors cannot fail, so a copy that they could not make is reported here.
+pub(super) fn check_copied(name: &str, missing_bytes: Option<f64>) -> Result<()> {
+    missing_bytes.map_or(Ok(()), |bytes| {
+        let reason = "which is more memory than this process can get".into();
+        Err(Error::TooLarge { what: format!("a copy of {name}"), bytes, reason })
+    })
+}
+
 /// Whether NumPy would broadcast the shape `given` to `wanted`.
 fn broadcasts(given: &[usize], wanted: &[usize]) -> bool {
     let mut trailing = given.iter().rev().zip(wanted.iter().rev());
@@ -252,7 +269,7 @@ impl From<Vec<f64>> for Costs {
 
 impl From<&[f64]> for Costs {
     fn from(costs: &[f64]) -> Self {
-        costs.to_vec().into()
+        ArrayView::from(costs).into()
     }
 }
 
@@ -264,7 +281,9 @@ impl<const N: usize> From<[f64; N]> for Costs {
 
 impl<D: Dimension> From<ArrayView<'_, f64, D>> for Costs {
     fn from(costs: ArrayView<'_, f64, D>) -> Self {
-        Self::copy_of("the costs", costs.into_dyn()).unwrap_or_else(|error| panic!("{error}"))
+        let missing_bytes = Some(8.0 * costs.len() as f64);
+        Self::copy_of("the costs", costs.into_dyn())
+            .unwrap_or_else(|_| Self { missing_bytes, ..Self::new(&[0], Vec::new()) })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The grid of nodes, and the labels that they have.
 
 use super::values::Values;
+use super::vectors::LabelVectors;
 use crate::base::error::{Result, ensure, refuse, tuple};
 
 /// The most nodes in a model, and the most cliques in a term.
@@ -19,6 +20,7 @@ pub struct Domain {
     /// Each node's label count; empty if all have `labels`.
     pub counts: Vec<u32>,
     pub values: Values,
+    pub vectors: Option<LabelVectors>,
 }
 
 impl Domain {
@@ -49,6 +51,7 @@ impl Domain {
             labels,
             counts: Vec::new(),
             values: Values::indices(labels)?,
+            vectors: None,
         })
     }
 

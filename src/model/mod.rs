@@ -18,6 +18,7 @@ pub mod survey;
 pub mod term;
 pub mod unary;
 pub mod values;
+pub mod vectors;
 
 use std::sync::Arc;
 

@@ -36,7 +36,7 @@ impl Term {
     ) -> Result<Self> {
         let (grid, domain) = (Grid { shape: cliques.grid(), per_axis }, nodes.domain.clone());
         potential.place(&Site { cliques: &cliques, grid, domain: &domain, argument })?;
-        let shrinks = matches!(potential.structure(), Structure::Count(_));
+        let shrinks = potential.shrinks();
         if nodes.mask.is_empty() || shrinks {
             weights.bind("weights", grid, &[])?;
         } else {

@@ -18,6 +18,8 @@ pub struct Values {
     pub grain: f64,
     /// How far a value may be from the number that was meant, through rounding.
     pub rounding: f64,
+    /// Whether none were given, so that each label stands for its index.
+    pub is_default: bool,
 }
 
 impl Values {
@@ -25,7 +27,7 @@ impl Values {
     pub fn indices(labels: usize) -> Result<Self> {
         let mut data = memory::reserved("the values", labels)?;
         data.extend((0..labels as u32).map(f64::from));
-        Ok(Self::new(data, labels))
+        Ok(Self { is_default: true, ..Self::new(data, labels) })
     }
 
     pub fn new(data: Vec<f64>, labels: usize) -> Self {
@@ -44,7 +46,7 @@ impl Values {
         let magnitude = greater(most.abs(), least.abs());
         let rounding = if grain >= 1.0 || data.is_empty() { 0.0 } else { precision * magnitude };
         let stride = if data.len() > labels { labels } else { 0 };
-        Self { data, labels, stride, least, most, grain, rounding }
+        Self { data, labels, stride, least, most, grain, rounding, is_default: false }
     }
 
     #[inline(always)]

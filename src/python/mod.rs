@@ -19,8 +19,6 @@ use crate::Error;
 
 #[pymodule(gil_used = true)]
 mod _core {
-    use pyo3::prelude::*;
-
     #[pymodule_export]
     use super::files::{read, write, write_result};
     #[pymodule_export]
@@ -32,11 +30,6 @@ mod _core {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-    #[pymodule_init]
-    fn init(module: &Bound<PyModule>) -> PyResult<()> {
-        module.add("POTENTIALS", super::potential::declarations(module.py())?)
-    }
 }
 
 impl From<Error> for PyErr {

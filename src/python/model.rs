@@ -63,6 +63,13 @@ impl PyModel {
         Ok(())
     }
 
+    fn set_vectors(&mut self, vectors: Unary) -> PyResult<()> {
+        Ok(match vectors {
+            Unary::Wide(vectors) => self.edit().set_vectors(vectors.as_array()),
+            Unary::Narrow(vectors) => self.edit().set_vectors(vectors.as_array()),
+        }?)
+    }
+
     fn add_constant(&mut self, cost: f64) -> PyResult<()> {
         self.edit().add_constant(cost)?;
         Ok(())
@@ -93,7 +100,11 @@ impl PyModel {
         py: Python<'py>,
         labels: Labels,
     ) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
-        let values = self.0.values_of(labels.get("labels")?.view())?;
+        let labels = labels.get("labels")?;
+        let values = match self.0.nodes.domain.has_only_vectors() {
+            true => self.0.vectors_of(labels.view())?,
+            false => self.0.values_of(labels.view())?,
+        };
         Ok(values.into_pyarray(py))
     }
 

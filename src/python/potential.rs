@@ -1,67 +1,98 @@
-//! Any registered potential, from and to its Python arguments.
+//! A potential, from and to the arguments of its Python class.
 
-use std::any::Any;
-
-use numpy::ToPyArray;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict};
+use pyo3::types::PyDict;
 use pyo3::{IntoPyObjectExt, intern};
 
-use super::arrays::{Floats, Labels, export_costs};
-use crate::model::potential::declaration::{Kind, types};
-use crate::model::potential::{CliqueCost, REGISTERED};
-use crate::{Costs, Potential};
+use super::arrays::{Floats, Labels, export, export_costs};
+use super::state::keywords;
+use crate::model::potential::Structure;
+use crate::{
+    AllDifferent, Cardinality, Costs, Distance, LabelCosts, Patterns, PiecewisePolynomial, PnPotts,
+    Potential, Potts, RobustPnPotts, Seam, Table, TruncatedFilter,
+};
 
-/// For each potential's name, the name and the kind of each parameter.
-pub fn declarations(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
-    let declarations = REGISTERED.iter().map(|potential| {
-        let parameters =
-            potential.parameters.iter().map(|(name, kind)| (name, format!("{kind:?}")));
-        (potential.name, Vec::from_iter(parameters))
-    });
-    declarations.into_py_dict(py)
-}
-
-/// Reads an instance of `hypermrf.Potential`, which has an attribute for each parameter.
+/// Reads an instance of `hypermrf.Potential`, which has an attribute for each argument.
 pub fn read(given: &Bound<PyAny>) -> PyResult<Potential> {
-    let name = given.getattr(intern!(given.py(), "_kind"))?;
-    let name: &str = name.extract()?;
-    let Some(declared) = REGISTERED.iter().find(|declared| declared.name == name) else {
-        return Err(PyTypeError::new_err(format!("potential: {name} is unknown")));
+    let get = |name: &str| given.getattr(name);
+    let costs = |name: &str| -> PyResult<Costs> {
+        Ok(Costs::copy_of(name, get(name)?.extract::<Floats>()?.as_array())?)
     };
-    let parameters = declared.parameters.iter();
-    let arguments =
-        parameters.map(|&(name, kind)| read_argument(name, kind, &given.getattr(name)?));
-    Ok((declared.build)(arguments.collect::<PyResult<_>>()?))
-}
-
-fn read_argument(name: &'static str, kind: Kind, given: &Bound<PyAny>) -> PyResult<Box<dyn Any>> {
-    Ok(match kind {
-        Kind::Costs => Box::new(Costs::copy_of(name, given.extract::<Floats>()?.as_array())?),
-        Kind::Count => Box::new(given.extract::<types::Count>()?),
-        Kind::Label => Box::new(given.extract::<types::Label>()?),
-        Kind::Labels => Box::new(given.extract::<Labels>()?.get(name)?),
-        Kind::Limit => Box::new(given.extract::<types::Limit>()?),
+    Ok(match given.getattr(intern!(given.py(), "_kind"))?.extract::<&str>()? {
+        "AllDifferent" => AllDifferent::new(get("free")?.extract()?).into(),
+        "Cardinality" => Cardinality::new(costs("costs")?, get("label")?.extract()?).into(),
+        "Distance" => {
+            Distance::new(costs("scale")?).cap(costs("cap")?).power(get("power")?.extract()?).into()
+        }
+        "LabelCosts" => LabelCosts::new(costs("costs")?).into(),
+        "Patterns" => {
+            let patterns: Labels = get("patterns")?.extract()?;
+            Patterns::new(patterns.get("patterns")?.view(), costs("costs")?, costs("default")?)
+                .into()
+        }
+        "PiecewisePolynomial" => {
+            let (degree, max_step) = (get("degree")?.extract()?, get("max_step")?.extract()?);
+            PiecewisePolynomial::new(degree, costs("penalty")?, max_step).into()
+        }
+        "PnPotts" => PnPotts::new(costs("costs")?, costs("default")?).into(),
+        "Potts" if get("by_value")?.extract()? => Potts::new(costs("penalty")?).by_value().into(),
+        "Potts" => Potts::new(costs("penalty")?).into(),
+        "RobustPnPotts" => {
+            RobustPnPotts::new(costs("costs")?, costs("default")?, costs("truncation")?).into()
+        }
+        "Seam" => Seam::new(costs("scale")?).cap(costs("cap")?).penalty(costs("penalty")?).into(),
+        "Table" => Table::new(costs("costs")?).into(),
+        "TruncatedFilter" => {
+            let max_step = get("max_step")?.extract()?;
+            TruncatedFilter::with(costs("filter")?, costs("cap")?, costs("scale")?, max_step).into()
+        }
+        other => return Err(PyTypeError::new_err(format!("potential: {other} is unknown"))),
     })
 }
 
-/// The keywords that build `potential` again.
-pub fn keywords<'py>(py: Python<'py>, potential: &dyn CliqueCost) -> PyResult<Bound<'py, PyDict>> {
-    fn typed<T: Any>(argument: &dyn Any) -> &T {
-        argument.downcast_ref().expect("the type of its kind")
+/// The keywords that build a potential again.
+pub fn arguments<'py>(py: Python<'py>, structure: Structure) -> PyResult<Bound<'py, PyDict>> {
+    let costs = |name, costs: &Costs| (name, export_costs(py, costs));
+    let limit = |name, limit: Option<f64>| (name, limit.into_bound_py_any(py));
+    match structure {
+        Structure::AllDifferent(it) => keywords(py, [("free", it.free.into_bound_py_any(py))]),
+        Structure::Count(it) => {
+            keywords(py, [costs("costs", &it.costs), ("label", it.label.into_bound_py_any(py))])
+        }
+        Structure::Distance(it) => keywords(
+            py,
+            [costs("scale", &it.scale), costs("cap", &it.cap), limit("power", Some(it.power))],
+        ),
+        Structure::Filter(it) => {
+            let (cap, scale) = (costs("cap", &it.cap), costs("scale", &it.scale));
+            keywords(py, [costs("filter", &it.filter), cap, scale, limit("max_step", it.max_step)])
+        }
+        Structure::LabelCosts(it) => keywords(py, [costs("costs", &it.costs)]),
+        Structure::Patterns(it) => {
+            let labels = it.patterns.as_slice().expect("C order");
+            let patterns = ("patterns", export(py, it.patterns.shape(), labels));
+            keywords(py, [patterns, costs("costs", &it.costs), costs("default", &it.default)])
+        }
+        Structure::PnPotts(it) => {
+            keywords(py, [costs("costs", &it.costs), costs("default", &it.default)])
+        }
+        Structure::Polynomial(it) => {
+            let degree = ("degree", it.degree.into_bound_py_any(py));
+            keywords(py, [degree, costs("penalty", &it.penalty), limit("max_step", it.max_step)])
+        }
+        Structure::Potts(it) => keywords(py, [costs("penalty", &it.penalty)]),
+        Structure::RobustPnPotts(it) => {
+            let truncation = costs("truncation", &it.truncation);
+            keywords(py, [costs("costs", &it.costs), costs("default", &it.default), truncation])
+        }
+        Structure::Seam(it) => keywords(
+            py,
+            [costs("scale", &it.scale), costs("cap", &it.cap), costs("penalty", &it.penalty)],
+        ),
+        Structure::Table(it) => keywords(py, [costs("costs", &it.costs)]),
+        Structure::ValuePotts(it) => {
+            keywords(py, [costs("penalty", &it.penalty), ("by_value", true.into_bound_py_any(py))])
+        }
     }
-    let keywords = PyDict::new(py);
-    let parameters = potential.declaration().parameters;
-    for (&(name, kind), argument) in parameters.iter().zip(potential.arguments()) {
-        let value = match kind {
-            Kind::Costs => export_costs(py, typed(argument)),
-            Kind::Count => typed::<types::Count>(argument).into_bound_py_any(py),
-            Kind::Label => typed::<types::Label>(argument).into_bound_py_any(py),
-            Kind::Labels => Ok(typed::<types::Labels>(argument).to_pyarray(py).into_any()),
-            Kind::Limit => typed::<types::Limit>(argument).into_bound_py_any(py),
-        };
-        keywords.set_item(name, value?)?;
-    }
-    Ok(keywords)
 }

@@ -11,6 +11,7 @@ use crate::Model;
 use crate::model::cliques::{Cliques, Listed};
 use crate::model::nodes::Nodes;
 use crate::model::unary::Unary;
+use crate::model::vectors::Numbers;
 
 pub fn of_model<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyDict>> {
     let terms = model.terms.iter().map(|term| {
@@ -19,7 +20,7 @@ pub fn of_model<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyDi
             py,
             [placement(py, term.unshrunk.as_ref().unwrap_or(&term.cliques), &model.nodes), weights],
         )?;
-        Ok((term.potential.name(), potential::keywords(py, &*term.potential)?, placement))
+        Ok((term.potential.name(), potential::arguments(py, term.structure())?, placement))
     });
     // A free node's marker becomes -1.
     let fixed: &[i32] = bytemuck::cast_slice(&model.nodes.fixed);
@@ -48,12 +49,24 @@ fn nodes<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyDict>> {
         py,
         [
             ("unary", unary),
-            ("values", optional(py, rows, &values.data)),
+            ("values", optional(py, rows, if values.is_default { &[] } else { &values.data })),
+            ("vectors", vectors(py, model)),
             ("mask", optional(py, model.shape(), &nodes.mask)),
             ("batch_axes", model.batch_axes().into_bound_py_any(py)),
             ("label_counts", optional(py, model.shape(), &nodes.domain.counts)),
         ],
     )
+}
+
+fn vectors<'py>(py: Python<'py>, model: &Model) -> Object<'py> {
+    let (domain, points) = (&model.nodes.domain, model.nodes.domain.points());
+    let nodes = if points.is_shared() { &[] } else { model.shape() };
+    let shape = [nodes, &[domain.labels, points.dims]].concat();
+    match points.data {
+        _ if domain.vectors.is_none() => Ok(py.None().into_bound(py)),
+        Numbers::Single(data) => export(py, &shape, data),
+        Numbers::Double(data) => export(py, &shape, data),
+    }
 }
 
 fn placement<'py>(
@@ -90,7 +103,7 @@ fn segment_ids(regions: &Listed, nodes: &Nodes) -> Vec<i32> {
     ids
 }
 
-fn keywords<'py, const N: usize>(
+pub fn keywords<'py, const N: usize>(
     py: Python<'py>,
     items: [(&str, Object<'py>); N],
 ) -> PyResult<Bound<'py, PyDict>> {

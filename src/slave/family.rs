@@ -49,7 +49,7 @@ pub struct Family {
 impl Family {
     /// Whether a term's windows can be solved as strips.
     pub fn allows_strips(term: &Term) -> bool {
-        !matches!(term.structure(), Structure::Count(_) | Structure::RobustPnPotts(_))
+        !term.potential.shrinks() && !matches!(term.structure(), Structure::RobustPnPotts(_))
     }
 
     /// Strips along each of `courses`, which share each clique's cost equally.

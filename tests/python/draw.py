@@ -4,10 +4,11 @@ import numpy as np
 
 from oracle import Problem, Term, scopes, tuples
 
-STORED = ["Potts", "Table", "Patterns", "PnPotts", "Cardinality"]
+STORED = ["Potts", "Table", "Patterns", "PnPotts", "Cardinality", "AllDifferent"]
 """The potentials whose costs are looked up, so that they involve no rounding."""
 KINDS = [*STORED, "RobustPnPotts", "PiecewisePolynomial", "TruncatedFilter"]
-COUNTING = {"RobustPnPotts", "Cardinality"}
+KINDS += ["Distance", "Seam", "LabelCosts"]
+COUNTING = {"RobustPnPotts", "Cardinality", "LabelCosts", "AllDifferent"}
 
 # Shapes of the unary costs.
 TINY = [(1, 3), (4, 3), (7, 2), (2, 2, 4), (2, 3, 2), (2, 4, 2), (2, 2, 2, 2)]
@@ -61,6 +62,8 @@ class Draw:
             problem.values = self.random.integers(-4, 5, self.pick([labels, full])) / 2
         elif self.chance(0.2):
             problem.values = 3 - np.arange(labels) / 4
+        if self.chance(0.3):
+            problem.vectors = self.vectors(full)
         if self.chance(0.2):
             problem.mask = self.random.random(shape) < 0.8
         if self.chance(0.2):
@@ -73,6 +76,16 @@ class Draw:
         for _ in range(self.pick([1, 1, 2, 2, 3, 4])):
             problem.terms += self.terms(problem, windows_only)
         return problem
+
+    def vectors(self, full):
+        """Points on a grid in any order, or anywhere: shared, or for each node."""
+        labels = full[-1]
+        if self.chance(0.4):
+            side = self.pick([n for n in range(1, labels + 1) if labels % n == 0])
+            grid = np.indices((side, labels // side)).reshape(2, -1).T * [0.5, -2]
+            return self.random.permutation(grid) if self.chance(0.3) else grid
+        shape = (*self.pick([(labels,), full]), self.pick([1, 2, 3]))
+        return (self.random.integers(-2, 3, shape) / 2).astype(self.pick([np.float32, np.float64]))
 
     def placement(self, problem, windows_only):
         shape, nodes, random = problem.shape, problem.present.size, self.random
@@ -100,13 +113,21 @@ class Draw:
         if not any(sizes) or problem.labels ** max(sizes) > _MAX_TUPLES:
             return []
         kinds = set(self.kinds) - ({"PiecewisePolynomial"} if max(sizes) < 2 else set())
+        if sizes != {2}:
+            kinds -= {"Distance", "Seam"}
+        if problem.values is None:
+            has_vectors = problem.vectors is not None
+            kinds -= {"PiecewisePolynomial", "TruncatedFilter"} if has_vectors else {"Seam"}
         if len(sizes) > 1:
             kinds &= {"Potts", "PnPotts", *COUNTING}
+        if not kinds:
+            return []
         grid = () if isinstance(where, int) else cliques[0][0]
         kind = self.pick(sorted(kinds))
         arguments = self.arguments(kind, grid, max(sizes), problem.labels)
         weights = self.finite(self.leading(grid)) if self.chance(0.5) else np.float64(1)
-        if any(np.isinf(given).any() for given in arguments.values() if given is not None):
+        is_hard = any(np.isinf(given).any() for given in arguments.values() if given is not None)
+        if is_hard or kind == "AllDifferent":
             weights = np.abs(weights)
         return [Term(kind, arguments, placement, where, weights)]
 
@@ -120,7 +141,17 @@ class Draw:
         max_step = self.pick([None, None, 0, 0.5, 1, 2])
         match kind:
             case "Potts":
-                return {"penalty": costs()}
+                return {"penalty": costs(), "by_value": self.chance(0.4)}
+            case "Distance":
+                power = self.pick([1, 1, 2, 2, 3])
+                return {"scale": np.abs(finite()), "cap": np.abs(costs()), "power": power}
+            case "Seam":
+                scale, penalty = np.abs(finite()), np.abs(finite())
+                return {"scale": scale, "cap": np.abs(costs()), "penalty": penalty}
+            case "LabelCosts":
+                return {"costs": np.abs(costs(labels)) if self.chance(0.7) else costs(labels)}
+            case "AllDifferent":
+                return {"free": self.pick([None, 0, labels - 1])}
             case "Table":
                 return {"costs": costs(*[labels] * size)}
             case "Patterns":

@@ -30,6 +30,7 @@ class Problem:
     mask: np.ndarray | None = None
     label_counts: np.ndarray | None = None
     fixed: np.ndarray | None = None
+    vectors: np.ndarray | None = None
 
     @property
     def shape(self):
@@ -45,7 +46,11 @@ class Problem:
 
     def build(self):
         model = hypermrf.Model(
-            self.unary, self.values, mask=self.mask, label_counts=self.label_counts
+            self.unary,
+            self.values,
+            vectors=self.vectors,
+            mask=self.mask,
+            label_counts=self.label_counts,
         )
         for term in self.terms:
             potential = getattr(hypermrf, term.kind)(**term.arguments)
@@ -88,15 +93,33 @@ def scopes(problem, placement, where):
                 yield from scopes(problem, "offsets", [k * step for k in range(where)])
 
 
-def _clique_costs(kind, given, own, x, v, labels):
+def _clique_costs(kind, given, own, x, v, labels, points, v_given):
     """The cost of each row of labels `x`, whose values are `v`.
 
-    `own(name, *trailing)` is this clique's part of an argument.
+    `own(name, *trailing)` is this clique's part of an argument. `points[member, label]` is a
+    vector, or a value on an axis of its own.
     """
     agree = (x == x[:, :1]).all(1)
     limit = given.get("max_step")
     smooth = (np.abs(np.diff(v)) <= (np.inf if limit is None else limit)).all(1)
     match kind:
+        case "Potts" if given.get("by_value"):
+            chosen = v[..., None] if v_given else points[np.arange(x.shape[1]), x]
+            return np.where((chosen == chosen[:, :1]).all((1, 2)), 0.0, own("penalty"))
+        case "Distance":
+            apart = (np.abs(points[0, x[:, 0]] - points[1, x[:, 1]]) ** given["power"]).sum(1)
+            return np.minimum(own("scale") * apart, own("cap"))
+        case "Seam":
+            sides = np.linalg.norm(points[:, x[:, 0]] - points[:, x[:, 1]], axis=-1)
+            paid = np.minimum(own("scale") * sides, own("cap")).sum(0) + own("penalty")
+            return np.where(agree, 0.0, paid)
+        case "LabelCosts":
+            used = (x[..., None] == np.arange(labels)).any(1)
+            return np.where(used, own("costs", labels), 0).sum(1)
+        case "AllDifferent":
+            takers = (x[..., None] == np.arange(labels)).sum(1)
+            clash = (takers > 1) & (np.arange(labels) != given["free"])
+            return np.where(clash.any(1), np.inf, 0.0)
         case "Potts":
             return np.where(agree, 0.0, own("penalty"))
         case "Table":
@@ -135,6 +158,10 @@ def factors(problem):
         yield [node], 1.0, costs if present[node] else np.zeros(labels)
     values = np.arange(labels) if problem.values is None else problem.values
     values = np.broadcast_to(values, problem.unary.shape).reshape(-1, labels)
+    points = values[..., None].astype(float)
+    if problem.vectors is not None:
+        full = (*problem.unary.shape, problem.vectors.shape[-1])
+        points = np.broadcast_to(problem.vectors, full).reshape(-1, *full[-2:]).astype(float)
     for term in problem.terms:
         for grid, index, nodes in scopes(problem, term.placement, term.where):
 
@@ -142,11 +169,20 @@ def factors(problem):
                 return np.broadcast_to(term.arguments[name], grid + trailing)[index]
 
             weight = float(np.broadcast_to(term.weights, grid)[index])
-            shrinks = term.kind == "Cardinality"
+            shrinks = term.kind in ("Cardinality", "LabelCosts", "AllDifferent")
             nodes = nodes[present[nodes]] if shrinks else nodes
             if weight != 0 and (shrinks or (len(nodes) > 0 and present[nodes].all())):
                 x = tuples(labels, len(nodes))
-                costs = _clique_costs(term.kind, term.arguments, own, x, values[nodes, x], labels)
+                costs = _clique_costs(
+                    term.kind,
+                    term.arguments,
+                    own,
+                    x,
+                    values[nodes, x],
+                    labels,
+                    points[nodes],
+                    problem.values is not None,
+                )
                 yield list(nodes), weight, costs
 
 

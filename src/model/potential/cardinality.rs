@@ -1,4 +1,4 @@
-use super::{Clique, CliqueCost, Site, Structure, declare};
+use super::{Clique, CliqueCost, Site, Structure};
 use crate::base::error::{Result, ensure, tuple};
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -19,8 +19,6 @@ impl Cardinality {
         Self { costs: costs.into(), label }
     }
 }
-
-declare!(Cardinality::new(costs: Costs, label: Label));
 
 impl CliqueCost for Cardinality {
     fn structure(&self) -> Structure<'_> {
@@ -61,6 +59,10 @@ impl CliqueCost for Cardinality {
 
     fn is_shared(&self) -> bool {
         self.costs.is_shared()
+    }
+
+    fn shrinks(&self) -> bool {
+        true
     }
 
     fn is_symmetric(&self) -> bool {

@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use super::{Clique, CliqueCost, Declared, PatternSink, Site, Structure, Taps, declare};
+use super::{Clique, CliqueCost, PatternSink, Site, Structure, Taps};
 use crate::base::error::Result;
 use crate::base::number::{greater, lesser};
 use crate::model::costs::Costs;
@@ -14,10 +14,10 @@ use crate::model::span::Span;
 /// `[1, -1]` gives the truncated linear pairwise term, and `[1, -2, 1]` a second-order prior.
 #[derive(Clone, Debug)]
 pub struct TruncatedFilter {
-    filter: Costs,
+    pub(crate) filter: Costs,
     pub(crate) cap: Costs,
     pub(crate) scale: Costs,
-    max_step: Option<f64>,
+    pub(crate) max_step: Option<f64>,
     pub(crate) taps: Taps,
     /// No clique is below its cap with a larger response.
     pub(crate) reach: f64,
@@ -29,7 +29,7 @@ impl TruncatedFilter {
         Self::with(filter.into(), cap.into(), 1.0.into(), None)
     }
 
-    fn with(filter: Costs, cap: Costs, scale: Costs, max_step: Option<f64>) -> Self {
+    pub(crate) fn with(filter: Costs, cap: Costs, scale: Costs, max_step: Option<f64>) -> Self {
         let taps = Taps::new(filter.all().to_vec(), max_step);
         Self { filter, cap, scale, max_step, taps, reach: 0.0 }
     }
@@ -45,14 +45,13 @@ impl TruncatedFilter {
     }
 }
 
-declare!(TruncatedFilter::with(filter: Costs, cap: Costs, scale: Costs, max_step: Limit));
-
 impl CliqueCost for TruncatedFilter {
     fn structure(&self) -> Structure<'_> {
         Structure::Filter(self)
     }
 
     fn place(&mut self, site: &Site) -> Result<()> {
+        self.filter.check_copied("filter")?;
         self.taps.place(site, self.name())?;
         site.check_box("filter", self.filter.shape())?;
         self.cap.bind("cap", site.grid, &[])?;

@@ -1,21 +1,43 @@
 //! What a clique costs.
 //!
-//! A new potential is one file here, with a `declare!` and an implementation of [`CliqueCost`], and
-//! one line in `register!`.
+//! A new potential is one file here that implements [`CliqueCost`], and a variant of [`Structure`].
 
-pub mod declaration;
+mod all_different;
+mod cardinality;
+mod distance;
+mod filter;
+mod label_costs;
+mod patterns;
+mod pn_potts;
+mod polynomial;
+mod potts;
+mod robust;
+mod seam;
 mod site;
 mod structure;
+mod table;
 mod taps;
+mod value_potts;
 
 use std::fmt::Debug;
 use std::ops::{ControlFlow, Range};
 
-use self::declaration::{Declared, declare, register};
-pub use self::exported::*;
+pub use self::all_different::AllDifferent;
+pub use self::cardinality::Cardinality;
+pub use self::distance::Distance;
+pub use self::filter::TruncatedFilter;
+pub use self::label_costs::LabelCosts;
+pub use self::patterns::Patterns;
+pub use self::pn_potts::PnPotts;
+pub use self::polynomial::PiecewisePolynomial;
+pub use self::potts::Potts;
+pub use self::robust::RobustPnPotts;
+pub use self::seam::Seam;
 pub use self::site::Site;
 pub use self::structure::Structure;
+pub use self::table::Table;
 pub use self::taps::Taps;
+pub use self::value_potts::ValuePotts;
 use super::domain::Domain;
 use super::energy;
 use super::nodes::Label;
@@ -23,17 +45,6 @@ use super::span::Span;
 use super::summary::Summary;
 use super::term::Term;
 use crate::base::error::Result;
-
-register! {
-    cardinality::Cardinality,
-    filter::TruncatedFilter,
-    patterns::Patterns,
-    pn_potts::PnPotts,
-    polynomial::PiecewisePolynomial,
-    potts::Potts,
-    robust::RobustPnPotts,
-    table::Table,
-}
 
 /// Any one of the potentials, each of which converts into it.
 #[derive(Debug)]
@@ -47,7 +58,7 @@ impl<P: CliqueCost> From<P> for Potential {
 
 impl Clone for Potential {
     fn clone(&self) -> Self {
-        self.0.duplicate()
+        self.0.structure().to_potential()
     }
 }
 
@@ -58,9 +69,14 @@ pub type PatternSink<'a> = &'a mut dyn FnMut(&[Label]) -> ControlFlow<()>;
 ///
 /// Every potential is also a sparse set of patterns with a default cost. That view is enough to
 /// solve it; slaves have faster kernels for the potentials that they know.
-pub trait CliqueCost: Declared + Debug + Send + Sync + 'static {
+pub trait CliqueCost: Debug + Send + Sync + 'static {
     /// What engines may rely on, beyond the costs.
     fn structure(&self) -> Structure<'_>;
+
+    /// The potential's name, for messages.
+    fn name(&self) -> &'static str {
+        self.structure().name()
+    }
 
     /// Checks the arguments against the cliques, and binds arrays to them. Called once, first.
     fn place(&mut self, site: &Site) -> Result<()>;
@@ -70,7 +86,7 @@ pub trait CliqueCost: Declared + Debug + Send + Sync + 'static {
     /// Bounds on the costs of a clique of `size` nodes. They need not be reached.
     fn span(&self, clique: usize, size: usize) -> Span;
 
-    /// A power of two that divides every finite cost.
+    /// A power of two that divides every finite cost, or 0 if none is known.
     fn grain(&self, domain: &Domain) -> f64;
 
     /// Whether all cliques of one size have the same costs.
@@ -78,6 +94,11 @@ pub trait CliqueCost: Declared + Debug + Send + Sync + 'static {
 
     /// Whether the order of a clique's members makes no difference.
     fn is_symmetric(&self) -> bool {
+        false
+    }
+
+    /// Whether a masked node only leaves its clique. Other cliques vanish with any of their nodes.
+    fn shrinks(&self) -> bool {
         false
     }
 

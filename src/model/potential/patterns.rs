@@ -2,9 +2,10 @@ use std::ops::ControlFlow;
 
 use ndarray::{ArrayD, ArrayView, Dimension};
 
-use super::{Clique, CliqueCost, Declared, PatternSink, Site, Structure, declare};
+use super::{Clique, CliqueCost, PatternSink, Site, Structure};
+use crate::base::arrays::copy;
 use crate::base::error::{Result, ensure, refuse, tuple};
-use crate::model::costs::Costs;
+use crate::model::costs::{Costs, check_copied};
 use crate::model::domain::Domain;
 use crate::model::nodes::Label;
 use crate::model::span::Span;
@@ -15,7 +16,9 @@ use crate::model::span::Span;
 #[derive(Clone, Debug)]
 pub struct Patterns {
     /// In C order.
-    patterns: ArrayD<Label>,
+    pub(crate) patterns: ArrayD<Label>,
+    /// The size of patterns that there was no memory to copy.
+    missing_bytes: Option<f64>,
     size: usize,
     /// The patterns' indices in lexicographic order.
     sorted: Vec<u32>,
@@ -31,15 +34,13 @@ impl Patterns {
         costs: impl Into<Costs>,
         default: impl Into<Costs>,
     ) -> Self {
-        Self::owning(patterns.to_owned().into_dyn(), costs.into(), default.into())
-    }
-
-    fn owning(mut patterns: ArrayD<Label>, costs: Costs, default: Costs) -> Self {
-        if !patterns.is_standard_layout() {
-            patterns = patterns.as_standard_layout().into_owned();
-        }
-        let size = patterns.shape().iter().skip(1).product();
-        Self { patterns, size, sorted: Vec::new(), costs, default }
+        let (shape, size) = (patterns.shape(), patterns.shape().iter().skip(1).product());
+        let (patterns, missing_bytes) = match copy("the patterns", patterns.view().into_dyn()) {
+            Ok(labels) => (ArrayD::from_shape_vec(shape, labels).expect("same size"), None),
+            Err(_) => (ArrayD::zeros(vec![0]), Some(4.0 * patterns.len() as f64)),
+        };
+        let (costs, default) = (costs.into(), default.into());
+        Self { patterns, missing_bytes, size, sorted: Vec::new(), costs, default }
     }
 
     /// A function from a pattern's index to its labels.
@@ -61,14 +62,13 @@ impl Patterns {
     }
 }
 
-declare!(Patterns::owning(patterns: Labels, costs: Costs, default: Costs));
-
 impl CliqueCost for Patterns {
     fn structure(&self) -> Structure<'_> {
         Structure::Patterns(self)
     }
 
     fn place(&mut self, site: &Site) -> Result<()> {
+        check_copied("patterns", self.missing_bytes)?;
         let (size, labels) = (site.size(self.name())?, site.domain.labels);
         let shape = self.patterns.shape();
         ensure!(

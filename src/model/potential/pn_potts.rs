@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use super::{Clique, CliqueCost, PatternSink, Site, Structure, declare, dissent, uniform_tuples};
+use super::{Clique, CliqueCost, PatternSink, Site, Structure, dissent, uniform_tuples};
 use crate::base::error::Result;
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -20,8 +20,6 @@ impl PnPotts {
         Self { costs: costs.into(), default: default.into() }
     }
 }
-
-declare!(PnPotts::new(costs: Costs, default: Costs));
 
 impl CliqueCost for PnPotts {
     fn structure(&self) -> Structure<'_> {

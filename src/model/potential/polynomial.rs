@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use super::{Clique, CliqueCost, Declared, PatternSink, Site, Structure, Taps, declare};
+use super::{Clique, CliqueCost, PatternSink, Site, Structure, Taps};
 use crate::base::error::{Result, ensure};
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -18,7 +18,7 @@ const MAX_DEGREE: usize = 16;
 pub struct PiecewisePolynomial {
     pub(crate) degree: usize,
     pub(crate) penalty: Costs,
-    max_step: Option<f64>,
+    pub(crate) max_step: Option<f64>,
     pub(crate) taps: Taps,
 }
 
@@ -33,8 +33,6 @@ impl PiecewisePolynomial {
         Self { degree, penalty: penalty.into(), max_step, taps: Taps::new(filter, max_step) }
     }
 }
-
-declare!(PiecewisePolynomial::new(degree: Count, penalty: Costs, max_step: Limit));
 
 impl CliqueCost for PiecewisePolynomial {
     fn structure(&self) -> Structure<'_> {

@@ -1,6 +1,8 @@
 use std::ops::ControlFlow;
 
-use super::{Clique, CliqueCost, PatternSink, Site, Structure, declare, dissent, uniform_tuples};
+use super::{
+    Clique, CliqueCost, PatternSink, Site, Structure, ValuePotts, dissent, uniform_tuples,
+};
 use crate::base::error::Result;
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -20,9 +22,12 @@ impl Potts {
     pub fn new(penalty: impl Into<Costs>) -> Self {
         Self { penalty: penalty.into() }
     }
-}
 
-declare!(Potts::new(penalty: Costs));
+    /// Compares what the labels stand for, so that each node can have its own few out of many.
+    pub fn by_value(self) -> ValuePotts {
+        ValuePotts::new(self.penalty)
+    }
+}
 
 impl CliqueCost for Potts {
     fn structure(&self) -> Structure<'_> {

@@ -1,4 +1,4 @@
-use super::{Clique, CliqueCost, Site, Structure, declare};
+use super::{Clique, CliqueCost, Site, Structure};
 use crate::base::error::{Result, ensure};
 use crate::base::number::{grain, lesser};
 use crate::model::costs::Costs;
@@ -40,8 +40,6 @@ impl RobustPnPotts {
         (self.default.at(clique) - self.costs.row(clique)[label]) / self.truncation.at(clique)
     }
 }
-
-declare!(RobustPnPotts::new(costs: Costs, default: Costs, truncation: Costs));
 
 impl CliqueCost for RobustPnPotts {
     fn structure(&self) -> Structure<'_> {

@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use super::{Clique, CliqueCost, Declared, PatternSink, Site, Structure, all_tuples, declare};
+use super::{Clique, CliqueCost, PatternSink, Site, Structure, all_tuples};
 use crate::base::error::{Result, ensure, tuple};
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
@@ -22,9 +22,13 @@ impl Table {
     pub fn new(costs: impl Into<Costs>) -> Self {
         Self { costs: costs.into(), axes: Vec::new() }
     }
-}
 
-declare!(Table::new(costs: Costs));
+    /// The cost of a pair whose members take `labels`, which the axes must hold.
+    #[inline(always)]
+    pub(crate) fn pair(&self, clique: usize, labels: [Label; 2]) -> f64 {
+        self.costs.row(clique)[labels[0] as usize * self.axes[1] + labels[1] as usize]
+    }
+}
 
 impl CliqueCost for Table {
     fn structure(&self) -> Structure<'_> {
@@ -57,6 +61,10 @@ impl CliqueCost for Table {
 
     #[inline(always)]
     fn cost(&self, clique: &Clique, labels: &[Label]) -> f64 {
+        if let (&[a, b], &[rows, columns]) = (labels, &*self.axes) {
+            let is_held = (a as usize) < rows && (b as usize) < columns;
+            return if is_held { self.pair(clique.index, [a, b]) } else { f64::INFINITY };
+        }
         let mut entry = 0;
         for (&label, &axis) in labels.iter().zip(&self.axes) {
             if label as usize >= axis {

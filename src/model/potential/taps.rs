@@ -33,6 +33,11 @@ impl Taps {
         ensure!(sound, "filter", "must hold finite numbers within ±{:e}", MAX_MAGNITUDE.sqrt());
         ensure!(self.max_step >= 0.0, "max_step", "must be at least 0, but is {}", self.max_step);
         site.require_size(potential, self.filter.len())?;
+        ensure!(
+            !site.domain.has_only_vectors(),
+            "potential",
+            "{potential} works on values, but the model has only vectors; use Distance"
+        );
         let (values, gain) = (&site.domain.values, self.gain());
         self.max_step += 4.0 * values.rounding;
         self.rounding = 4.0 * gain * values.rounding;
