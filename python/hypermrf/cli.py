@@ -9,12 +9,13 @@ from __future__ import annotations
 import os
 import sys
 
-from . import _core, _usage
+from . import _core
 from ._scalars import count_limit, gap, limit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
+    from typing import Any
 
     from .result import Result
 
@@ -27,10 +28,12 @@ _SECONDS_WITHOUT_BAR = 0.25
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit code."""
-    arguments = _usage.parse(sys.argv[1:] if argv is None else argv)
-    is_demo = arguments.pop("command") == "demo"
+    name, arguments = _core.parse_command(sys.argv[1:] if argv is None else argv)
+    commands: dict[str, Callable[..., int]] = {"solve": _solve, "demo": _demo}
     try:
-        return _demo(**arguments) if is_demo else _solve(**arguments)
+        if arguments["output"] is not None:
+            _check_output(arguments)
+        return commands[name](**arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
@@ -42,6 +45,33 @@ def main(argv: Sequence[str] | None = None) -> int:
         return FAILED
 
 
+def _check_output(arguments: dict[str, Any]) -> None:
+    """A long run must not end in a path that cannot be written, or that holds its input."""
+    output = arguments["output"]
+    for path in [arguments.get("file"), *arguments.get("evidence", [])]:
+        if (
+            path
+            and os.path.isfile(path)
+            and os.path.isfile(output)
+            and os.path.samefile(path, output)
+        ):
+            raise ValueError(f"{output} is an input, and --output would replace it")
+    _core.check_writable(output)
+
+
+def _read(file: str, format: str | None, evidence: list[str]) -> _core.Model:
+    files = [word for word in evidence if "=" not in word or os.path.exists(word)]
+    if len(files) > 1:
+        raise ValueError(f"--evidence takes one file, but got {' and '.join(files)}")
+    observed = []
+    for word in (word for word in evidence if word not in files):
+        pairs = word.split(",")
+        for pair in pairs if all("=" in pair for pair in pairs) else [word]:
+            name, _, label = pair.partition("=")
+            observed.append((name.strip(), label.strip()))
+    return _core.read(file, format, files[0] if files else None, observed)
+
+
 def _demo(output: str, iterations: int) -> int:
     from . import demo
 
@@ -51,14 +81,15 @@ def _demo(output: str, iterations: int) -> int:
 
 def _solve(
     file: str,
-    evidence: str | None,
+    format: str | None,
+    evidence: list[str],
     time_limit: float | None,
     threads: int | None,
     output: str | None,
     json: bool,
 ) -> int:
     time_limit, threads = limit("time_limit", time_limit), count_limit("threads", threads)
-    model = _core.read(file, evidence)
+    model = _read(file, format, evidence)
 
     def solve(report: _core.Report | None) -> _core.Solution:
         return _core.Solver().solve(model, report, time_limit=time_limit, threads=threads)
@@ -72,7 +103,16 @@ def _solve(
     if solution.raised is not None and not isinstance(solution.raised, KeyboardInterrupt):
         raise solution.raised
     try:
-        print(_as_json(solution) if json else _as_text(solution), flush=True)
+        answer = _by_name(model, solution.label_list()) if solution.energy < _INFINITY else None
+        if json:
+            print(_as_json(solution, answer), flush=True)
+        else:
+            print(
+                _as_text(solution),
+                *(["", *_aligned(answer)] if answer else []),
+                sep="\n",
+                flush=True,
+            )
     finally:  # A closed pipe must not lose a long solve.
         if output is not None:
             _save(solution, output)
@@ -85,6 +125,18 @@ def _save(solution: _core.Solution, path: str) -> None:
     solution.write(path)
 
 
+def _by_name(model: _core.Model, labels: list[int]) -> dict[str, str] | None:
+    names, label_names = model.names(), model.label_names()
+    if names is None or label_names is None:
+        return None
+    return {name: own[label] for name, own, label in zip(names, label_names, labels, strict=True)}
+
+
+def _aligned(rows: dict[str, str]) -> list[str]:
+    width = max(map(len, rows))
+    return [f"{name:{width}}  {text}" for name, text in rows.items()]
+
+
 def _as_text(result: _core.Solution | Result) -> str:
     return (
         f"status       {result.status}\n"
@@ -94,7 +146,7 @@ def _as_text(result: _core.Solution | Result) -> str:
     )
 
 
-def _as_json(solution: _core.Solution) -> str:
+def _as_json(solution: _core.Solution, answer: dict[str, str] | None) -> str:
     """Python prints finite numbers and lists as JSON does. Null stands for infinity."""
     energy, bound = solution.energy, solution.lower_bound
     fields = {
@@ -103,4 +155,8 @@ def _as_json(solution: _core.Solution) -> str:
         "lower_bound": bound if abs(bound) < _INFINITY else "null",
         "labels": solution.label_list() if energy < _INFINITY else "null",
     }
+    if answer is not None:
+        from json import dumps
+
+        fields["assignment"] = dumps(answer, ensure_ascii=False)
     return "{" + ", ".join(f'"{name}": {value}' for name, value in fields.items()) + "}"

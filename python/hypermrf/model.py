@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakKeyDictionary
 
@@ -136,6 +137,16 @@ class Model:
         """The largest number of labels that a node has."""
         return self._core.label_count()
 
+    @cached_property
+    def names(self) -> list[str] | None:
+        """The name of each node, if the model was read from a file that has names."""
+        return self._core.names()
+
+    @cached_property
+    def label_names(self) -> list[list[str]] | None:
+        """The names of each node's labels, wherever there are `names`."""
+        return self._core.label_names()
+
     def add(
         self,
         potential: Potential,
@@ -218,7 +229,7 @@ class Model:
         return self._core.energy(narrow_integers("labels", labels))
 
     def write(self, path: str | PathLike[str]) -> None:
-        """Writes a `.LG` or `.wcsp` file, compressed if a further `.gz` or `.xz` follows.
+        """Writes a `.LG` or `.wcsp` file, compressed if a further `.gz`, `.xz` or `.bz2` follows.
 
         `hypermrf.read` then gives every flattened labelling the same energy. A model that the
         format cannot hold is refused, and on any error an existing file is left as it was.
@@ -329,6 +340,8 @@ class Model:
         self._core.set_calls(state["calls"])
         if state["fixed"] is not None:
             self.fix(state["fixed"])
+        if state["names"] is not None:
+            self._core.set_names(*state["names"])
         self._core.add_constant(state["constant"])
         self._core.forbid_from(state["ceiling"])
 

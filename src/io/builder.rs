@@ -2,69 +2,95 @@
 
 use std::collections::HashMap;
 
-use ndarray::{Array2, ArrayD, aview1};
+use ndarray::{Array2, ArrayD, ArrayView1, aview1, s};
 
 use super::tokens::Tokens;
 use crate::base::error::Result;
-use crate::base::memory::check_fits;
+use crate::base::memory;
+use crate::base::number::Sum;
 use crate::model::Model;
-use crate::model::domain::MAX_LABELS;
+use crate::model::domain::{Domain, MAX_LABELS};
+use crate::model::nodes::Label;
 use crate::model::placement::Placement;
-use crate::model::potential::{Potential, Table};
+use crate::model::potential::{AllDifferent, Cardinality, Patterns, Potential, Table};
+use crate::model::unary::Unary;
 
-/// A model stores the largest label count for every node. A file may ask for this many such
-/// cells, and [`CELLS_PER_BYTE`] more for each of its bytes.
-const SPARE_CELLS: usize = MAX_LABELS;
-const CELLS_PER_BYTE: usize = 64;
+/// A file may ask for this many labels in all, and [`LABELS_PER_BYTE`] more for each of its bytes.
+const SPARE_LABELS: usize = MAX_LABELS;
+const LABELS_PER_BYTE: usize = 64;
 
-/// Tables of one shape, which become one term.
-pub struct Tables {
-    shape: Vec<usize>,
+/// What a factor's row of costs means.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Form {
+    /// A cost for each labelling, given the label counts.
+    Table(Vec<usize>),
+    /// A cost for each of the distinct tuples, and then the default.
+    Patterns { size: usize, tuples: Vec<Label> },
+    /// A cost for each number of members that take the label.
+    Count { size: usize, label: Label },
+    /// The same, paid once for each of the `labels` except `free`.
+    EveryCount { size: usize, labels: usize, free: Option<Label> },
+}
+
+/// Factors of one form, which become one term.
+pub struct Group<C> {
+    pub form: Form,
     scopes: Vec<i64>,
     /// The number of scopes.
     pub count: usize,
-    /// The number of entries in one table.
-    pub entries: usize,
-    /// A table for each scope, or one for all.
-    pub costs: Vec<f64>,
+    /// The number of costs in a row.
+    pub width: usize,
+    /// A row for each scope, or one for all.
+    pub costs: Vec<C>,
 }
 
-pub struct Builder {
-    counts: Vec<u32>,
-    header_line: usize,
-    /// For each variable, the last factor that held it.
-    last_factor: Vec<usize>,
-    pub tables: Vec<Tables>,
-    tables_of_shape: HashMap<Vec<usize>, usize>,
-    shape: Vec<usize>,
-    terms: Vec<(Potential, Placement)>,
+/// A model being read, with costs of type `C`.
+pub struct Builder<C> {
+    pub counts: Vec<u32>,
+    /// For each variable, the last scope that held it.
+    last_scope: Vec<usize>,
+    scopes_seen: usize,
+    pub groups: Vec<Group<C>>,
+    group_of: HashMap<Form, usize>,
 }
 
-impl Builder {
+impl<C> Builder<C> {
+    pub fn new() -> Self {
+        let (counts, last_scope, groups, group_of) = Default::default();
+        Self { counts, last_scope, scopes_seen: 0, groups, group_of }
+    }
+
     /// Reads the label count of each variable.
     pub fn read_label_counts(tokens: &mut Tokens, variables: usize) -> Result<Self> {
-        let header_line = tokens.line();
-        let counts = (0..variables).map(|variable| {
-            let what = format_args!("the label count of variable {variable}");
-            tokens.within(1..=MAX_LABELS, what).map(|count| count as u32).map_err(|error| {
-                if !matches!(tokens.word(), [b'-', b'1'..=b'9', ..]) {
-                    return error;
-                }
-                tokens.error(format_args!(
-                    "variable {variable} has a negative label count, and interval variables are \
-                     not supported"
-                ))
-            })
-        });
-        Ok(Self {
-            counts: counts.collect::<Result<_>>()?,
-            header_line,
-            last_factor: vec![usize::MAX; variables],
-            tables: Vec::new(),
-            tables_of_shape: HashMap::new(),
-            shape: Vec::new(),
-            terms: Vec::new(),
-        })
+        let mut builder = Self::new();
+        for variable in 0..variables {
+            let count = tokens.integer(format_args!("the label count of variable {variable}"))?;
+            builder.add_variable(tokens, &variable, count)?;
+        }
+        Ok(builder)
+    }
+
+    /// `count` is the current word.
+    pub fn add_variable(
+        &mut self,
+        tokens: &mut Tokens,
+        name: &dyn std::fmt::Display,
+        count: i64,
+    ) -> Result<()> {
+        if count < 0 {
+            return Err(tokens.error(format_args!(
+                "variable {name} has a negative label count, and interval variables are not \
+                 supported"
+            )));
+        }
+        if !(1..=MAX_LABELS as i64).contains(&count) {
+            let what = format_args!("the label count of variable {name} (1 to {MAX_LABELS})");
+            return Err(tokens.unexpected(&what));
+        }
+        memory::grow("the variables", &mut self.counts, 1, 0)?;
+        self.counts.push(count as u32);
+        self.last_scope.push(0);
+        Ok(())
     }
 
     pub fn variables(&self) -> usize {
@@ -73,6 +99,13 @@ impl Builder {
 
     pub fn label_count(&self, variable: u32) -> usize {
         self.counts[variable as usize] as usize
+    }
+
+    /// A variable that the scope holds twice.
+    pub fn repeated(&mut self, scope: &[u32]) -> Option<u32> {
+        self.scopes_seen += 1;
+        let (last, this) = (&mut self.last_scope, self.scopes_seen);
+        scope.iter().copied().find(|&at| std::mem::replace(&mut last[at as usize], this) == this)
     }
 
     /// Reads the `size` distinct variables of a factor into `scope`. `size` is at most
@@ -87,85 +120,110 @@ impl Builder {
         scope.clear();
         for _ in 0..size {
             let what = format_args!("a variable of scope {factor}");
-            let variable = tokens.within(0..=self.variables() - 1, what)?;
-            if std::mem::replace(&mut self.last_factor[variable], factor) == factor {
-                let problem = format_args!("scope {factor} holds variable {variable} twice");
-                return Err(tokens.error(problem));
-            }
-            scope.push(variable as u32);
+            scope.push(tokens.within(0..=self.variables() - 1, what)? as u32);
         }
+        self.repeated(scope).map_or(Ok(()), |variable| {
+            Err(tokens.error(format_args!("scope {factor} holds variable {variable} twice")))
+        })
+    }
+
+    /// The form of a table on `scope`. Variables with one label do not change a table's layout,
+    /// and leaving them out makes fewer forms and smaller cliques.
+    pub fn table_form(&self, scope: &[u32]) -> Form {
+        Form::Table(scope.iter().map(|&at| self.label_count(at)).filter(|&n| n > 1).collect())
+    }
+
+    /// The index of the group in which each factor of this form has a row of its own.
+    pub fn group_for(&mut self, form: Form) -> Result<usize> {
+        if let Some(&group) = self.group_of.get(&form) {
+            return Ok(group);
+        }
+        let group = self.new_group(form.clone(), Vec::new())?;
+        self.group_of.insert(form, group);
+        Ok(group)
+    }
+
+    /// The index of a new group, whose factors share the row `costs` if there is one.
+    pub fn new_group(&mut self, form: Form, costs: Vec<C>) -> Result<usize> {
+        let bytes = 8 * size_of::<Group<C>>();
+        memory::grow("the factors", &mut self.groups, 1, bytes)?;
+        self.groups.push(Group { width: form.width(), form, scopes: Vec::new(), count: 0, costs });
+        Ok(self.groups.len() - 1)
+    }
+
+    /// Adds a factor to a group, without its costs.
+    pub fn place(&mut self, group: usize, scope: &[u32]) -> Result<()> {
+        let group = &mut self.groups[group];
+        let keeps_all = group.form.size() == scope.len();
+        let kept = scope.iter().filter(|&&at| keeps_all || self.counts[at as usize] > 1);
+        memory::grow("the scopes", &mut group.scopes, scope.len(), 0)?;
+        group.scopes.extend(kept.map(|&variable| i64::from(variable)));
+        group.count += 1;
         Ok(())
     }
 
-    /// Adds `scope` to the tables of its shape, and returns their index. The caller appends its
-    /// costs there.
-    pub fn place_table(&mut self, scope: &[u32]) -> usize {
-        self.shape.clear();
-        self.shape.extend(axes(&self.counts, scope).map(|(_, labels)| labels));
-        let index = self.tables_of_shape.get(&self.shape).copied().unwrap_or_else(|| {
-            self.tables_of_shape.insert(self.shape.clone(), self.tables.len());
-            self.tables.push(Tables::new(self.shape.clone()));
-            self.tables.len() - 1
+    /// Adds a factor, and returns its row of costs, which is filled with `cost`.
+    pub fn add(&mut self, form: Form, scope: &[u32], cost: C) -> Result<&mut [C]>
+    where
+        C: Clone,
+    {
+        let group = self.group_for(form)?;
+        self.place(group, scope)?;
+        let Group { costs, width, .. } = &mut self.groups[group];
+        memory::grow("the costs", costs, *width, 0)?;
+        let start = costs.len();
+        costs.resize(start + *width, cost);
+        Ok(&mut costs[start..])
+    }
+
+    /// The same factors with costs of another type, which `convert` makes of each group's.
+    pub fn map<D>(self, mut convert: impl FnMut(&mut Group<C>) -> Vec<D>) -> Builder<D> {
+        let groups = self.groups.into_iter().map(|mut group| {
+            let (costs, Group { form, scopes, count, width, .. }) = (convert(&mut group), group);
+            Group { form, scopes, count, width, costs }
         });
-        self.tables[index].push_scope(&self.counts, scope);
-        index
-    }
-
-    /// Adds one table that all of `scopes` use. There is at least one, and their shapes agree.
-    pub fn add_shared_table(&mut self, scopes: &[Vec<u32>], costs: Vec<f64>) {
-        let shape = axes(&self.counts, &scopes[0]).map(|(_, labels)| labels).collect();
-        let mut tables = Tables { costs, ..Tables::new(shape) };
-        scopes.iter().for_each(|scope| tables.push_scope(&self.counts, scope));
-        self.tables.push(tables);
-    }
-
-    pub fn add_term(&mut self, potential: impl Into<Potential>, placement: Placement) {
-        self.terms.push((potential.into(), placement));
-    }
-
-    /// Call once the file has been read to its end.
-    pub fn finish(self, tokens: &Tokens) -> Result<Model> {
-        let (mut unary, mut constant, mut terms) = (self.zero_unary(tokens)?, 0.0, Vec::new());
-        for tables in self.tables {
-            let costs = tables.costs.chunks(tables.entries).cycle().take(tables.count);
-            match tables.shape.len() {
-                0 => constant += costs.flatten().sum::<f64>(),
-                1 => tables.scopes.iter().zip(costs).for_each(|(&node, costs)| {
-                    let row = unary.row_mut(node as usize).into_slice().expect("C order");
-                    row.iter_mut().zip(costs).for_each(|(sum, cost)| *sum += cost);
-                }),
-                _ => terms.push(tables.into_term()),
-            }
-        }
-        let mut model = Model::new(unary.view())?.with_label_counts(aview1(&self.counts))?;
-        model.add_constant(constant)?;
-        for (potential, placement) in terms.into_iter().chain(self.terms) {
-            model.add(potential, placement)?;
-        }
-        Ok(model)
-    }
-
-    fn zero_unary(&self, tokens: &Tokens) -> Result<Array2<f64>> {
-        let labels = self.counts.iter().max().map_or(1, |&most| most as usize);
-        let (variables, bytes) = (self.variables(), tokens.bytes_read());
-        let cells = variables.saturating_mul(labels);
-        if cells > SPARE_CELLS + CELLS_PER_BYTE * bytes {
-            let problem = format_args!(
-                "{variables} variables of up to {labels} labels are too many for a file of \
-                 {bytes} bytes"
-            );
-            return Err(tokens.error_at(self.header_line, problem));
-        }
-        check_fits("the unary costs", 8.0 * cells as f64)?;
-        Ok(Array2::zeros((variables, labels)))
+        Builder { counts: self.counts, groups: groups.collect(), ..Builder::new() }
     }
 }
 
-/// A scope's variables with their label counts. Those with one label do not change a table's
-/// layout, and leaving them out makes fewer shapes and smaller cliques.
-fn axes(counts: &[u32], scope: &[u32]) -> impl Iterator<Item = (u32, usize)> {
-    let axes = scope.iter().map(|&variable| (variable, counts[variable as usize] as usize));
-    axes.filter(|&(_, labels)| labels > 1)
+/// Refuses a file that is far too small to say anything about so many labels.
+pub fn check_labels(tokens: &mut Tokens, variables: usize, labels: usize) -> Result<()> {
+    let bytes = tokens.bytes_read();
+    if variables.saturating_mul(labels) <= SPARE_LABELS + LABELS_PER_BYTE * bytes {
+        return Ok(());
+    }
+    Err(tokens.error(format_args!(
+        "{variables} variables of up to {labels} labels are too many for a file of {bytes} bytes"
+    )))
+}
+
+impl Builder<f64> {
+    /// Call once the file has been read to its end.
+    pub fn finish(self, tokens: &mut Tokens) -> Result<Model> {
+        let labels = self.counts.iter().max().map_or(1, |&most| most as usize);
+        check_labels(tokens, self.variables(), labels)?;
+        let domain = Domain::new(&[self.variables(), labels])?;
+        let mut unary = memory::zeroed::<f64>("the unary costs", self.variables() * labels)?;
+        let (mut constant, mut terms) = (Sum::default(), Vec::new());
+        for group in self.groups {
+            let rows = group.costs.chunks(group.width).cycle().take(group.count);
+            match &group.form {
+                Form::Table(shape) if shape.is_empty() => rows.for_each(|row| constant.add(row[0])),
+                Form::Table(shape) if shape.len() == 1 => {
+                    for (&node, row) in group.scopes.iter().zip(rows) {
+                        let sums = &mut unary[node as usize * labels..];
+                        sums.iter_mut().zip(row).for_each(|(sum, cost)| *sum += cost);
+                    }
+                }
+                _ => terms.push(group),
+            }
+        }
+        let model = Model::of_nodes(domain, Unary::Double(unary), Vec::new());
+        let mut model = model.with_label_counts(aview1(&self.counts))?;
+        model.add_constant(constant.value())?;
+        terms.into_iter().try_for_each(|group| group.add_to(&mut model))?;
+        Ok(model)
+    }
 }
 
 /// The number of entries in a table, or `usize::MAX` if that overflows.
@@ -173,20 +231,60 @@ pub fn table_size(shape: &[usize]) -> usize {
     shape.iter().copied().fold(1, usize::saturating_mul)
 }
 
-impl Tables {
-    fn new(shape: Vec<usize>) -> Self {
-        Self { entries: table_size(&shape), shape, scopes: Vec::new(), count: 0, costs: Vec::new() }
+impl Form {
+    fn size(&self) -> usize {
+        match *self {
+            Self::Table(ref shape) => shape.len(),
+            Self::Patterns { size, .. } | Self::Count { size, .. } => size,
+            Self::EveryCount { size, .. } => size,
+        }
     }
 
-    fn push_scope(&mut self, counts: &[u32], scope: &[u32]) {
-        self.scopes.extend(axes(counts, scope).map(|(variable, _)| i64::from(variable)));
-        self.count += 1;
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Table(shape) => table_size(shape),
+            Self::Patterns { size, tuples } => tuples.len() / size + 1,
+            Self::Count { size, .. } | Self::EveryCount { size, .. } => size + 1,
+        }
     }
+}
 
-    fn into_term(self) -> (Potential, Placement) {
-        let shape = [&[self.costs.len() / self.entries], &*self.shape].concat();
-        let costs = ArrayD::from_shape_vec(shape, self.costs).expect("whole tables");
-        let scopes = ArrayD::from_shape_vec(vec![self.count, self.shape.len()], self.scopes);
-        (Table::new(costs).into(), Placement::Cliques(scopes.expect("whole scopes")))
+impl Group<f64> {
+    fn add_to(mut self, model: &mut Model) -> Result<()> {
+        // Engines are quicker on costs that they know to be shared.
+        if self.costs[self.width..] == self.costs[..self.costs.len() - self.width] {
+            self.costs = self.costs[..self.width].to_vec();
+        }
+        let rows = self.costs.len() / self.width;
+        let costs = Array2::from_shape_vec((rows, self.width), self.costs).expect("whole rows");
+        let scopes = ArrayD::from_shape_vec(vec![self.count, self.form.size()], self.scopes);
+        let cliques = Placement::Cliques(scopes.expect("whole scopes"));
+        let potential: Potential = match self.form {
+            Form::Table(shape) => {
+                let tables = costs.into_shape_with_order([&[rows], &*shape].concat());
+                Table::new(tables.expect("whole tables")).into()
+            }
+            Form::Patterns { size, tuples } => {
+                let tuples = Array2::from_shape_vec((self.width - 1, size), tuples);
+                let (listed, default) = (costs.slice(s![.., ..-1]), costs.slice(s![.., -1]));
+                Patterns::new(tuples.expect("whole tuples").view(), listed, default).into()
+            }
+            Form::Count { label, .. } => Cardinality::new(costs, label).into(),
+            Form::EveryCount { free, .. } if costs.rows().into_iter().all(allows_one_at_most) => {
+                AllDifferent::new(free).into()
+            }
+            Form::EveryCount { labels, free, .. } => {
+                for label in (0..labels as Label).filter(|&label| Some(label) != free) {
+                    model.add(Cardinality::new(costs.view(), label), cliques.clone())?;
+                }
+                return Ok(());
+            }
+        };
+        model.add(potential, cliques)?;
+        Ok(())
     }
+}
+
+fn allows_one_at_most(costs: ArrayView1<f64>) -> bool {
+    costs.indexed_iter().all(|(count, &cost)| cost == if count <= 1 { 0.0 } else { f64::INFINITY })
 }

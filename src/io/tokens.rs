@@ -8,10 +8,14 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::file::{self, MAX_NUMBERS, name_error};
+use super::format::READABLE;
+use super::numbers::parse_integer;
+use super::syntax::{Class, Syntax};
 use crate::base::error::{Error, Result};
+use crate::base::threads::Interrupt;
 
 const WINDOW: usize = 1 << 16;
-/// Words up to this long are remembered by [`Memo`]. The window is padded by as much.
+/// Words up to this long fit in an integer. The window is padded by as much.
 const KEY_BYTES: usize = size_of::<u128>();
 /// A claim this small is harmless, and reading on shows better where a cut file ends.
 const MODEST_CLAIM: usize = 1 << 20;
@@ -25,10 +29,10 @@ pub struct Tokens<'a> {
     source: Box<dyn Read>,
     /// The length of the text, if it is known in advance.
     length: Option<u64>,
-    /// A word that starts with this byte hides the rest of its line.
-    comment: Option<u8>,
+    pub syntax: &'static Syntax,
+    interrupt: &'a Interrupt,
     window: Vec<u8>,
-    /// The current word is `window[start..end]`.
+    /// The current word is `window[start..end]`, with its quotes if it has any.
     start: usize,
     end: usize,
     /// No word in `window[..whole]` is cut off by the window's edge.
@@ -42,13 +46,15 @@ pub struct Tokens<'a> {
 }
 
 impl<'a> Tokens<'a> {
-    pub fn open(path: &'a Path, comment: Option<u8>) -> Result<Self> {
-        let (source, length) = file::open(path).map_err(|error| name_error(path, error))?;
+    pub fn open(path: &'a Path, syntax: &'static Syntax, interrupt: &'a Interrupt) -> Result<Self> {
+        let (opened, path) = (file::open(path), file::shown_input(path));
+        let (source, length) = opened.map_err(|error| name_error(path, error))?;
         let mut tokens = Self {
             path,
             source,
             length,
-            comment,
+            syntax,
+            interrupt,
             window: Vec::with_capacity(WINDOW + KEY_BYTES),
             start: 0,
             end: 0,
@@ -70,27 +76,62 @@ impl<'a> Tokens<'a> {
     #[inline(always)]
     pub fn advance(&mut self) -> Result<bool> {
         loop {
-            let text = &self.window[..self.whole];
+            let (text, syntax) = (&self.window[..self.whole], self.syntax);
             let mut at = self.end;
-            while at < text.len() && is_blank(text[at]) {
+            while at < text.len() && syntax.class(text[at]) == Class::Blank {
                 at += 1;
             }
             if at >= text.len() {
-                if !self.slide()? {
-                    return Ok(false);
+                if self.slide()? {
+                    continue;
                 }
-            } else if Some(text[at]) == self.comment {
-                self.skip_line(at)?;
-            } else {
+                return Ok(false);
+            }
+            let class = syntax.class(text[at]);
+            if class == Class::Letter || class == Class::Slash && !opens_comment(&text[at..]) {
                 self.start = at;
-                while at < text.len() && !is_blank(text[at]) {
+                while at < text.len() && syntax.class(text[at]) >= Class::Letter {
                     at += 1;
                 }
                 self.end = at;
-                self.words_read += 1;
-                return Ok(true);
+            } else if class == Class::Mark {
+                (self.start, self.end) = (at, at + 1);
+            } else if class == Class::Quote {
+                self.take_quoted(at)?;
+            } else {
+                self.skip_comment(at)?;
+                continue;
             }
+            self.words_read += 1;
+            return Ok(true);
         }
+    }
+
+    /// Makes the current word the next one.
+    #[inline(always)]
+    pub fn retreat(&mut self) {
+        self.end = self.start;
+        self.words_read -= 1;
+    }
+
+    /// Moves to the next word if `is_wanted` accepts it.
+    #[inline]
+    pub fn take_if(&mut self, is_wanted: impl FnOnce(&mut Self) -> bool) -> Result<bool> {
+        if !self.advance()? {
+            return Ok(false);
+        }
+        let is_taken = is_wanted(self);
+        if !is_taken {
+            self.retreat();
+        }
+        Ok(is_taken)
+    }
+
+    /// Moves to the next word, which must be `word` in either case.
+    pub fn expect_word(&mut self, word: &str) -> Result<()> {
+        let what = format_args!("\"{word}\"");
+        self.expect(what)?;
+        if self.is(word) { Ok(()) } else { Err(self.unexpected(&what)) }
     }
 
     /// Moves to the next word, which must exist.
@@ -110,6 +151,37 @@ impl<'a> Tokens<'a> {
     #[inline(always)]
     pub fn word(&self) -> &[u8] {
         &self.window[self.start..self.end]
+    }
+
+    /// Whether the current word is `word` in either case, without quotes.
+    #[inline(always)]
+    pub fn is(&self, word: &str) -> bool {
+        self.word().eq_ignore_ascii_case(word.as_bytes())
+    }
+
+    pub fn class(&self) -> Class {
+        self.syntax.class(self.window[self.start])
+    }
+
+    /// The current word less its quotes.
+    #[inline(always)]
+    pub fn unquoted(&self) -> &[u8] {
+        match self.word() {
+            [b'"', inside @ .., b'"'] => inside,
+            word => word,
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        str::from_utf8(self.unquoted()).expect("the window was checked, and is split at ASCII")
+    }
+
+    /// The current word's bytes as one integer, if they fit.
+    #[inline(always)]
+    pub fn short_word(&self) -> Option<u128> {
+        let unused = KEY_BYTES.checked_sub(self.end - self.start)?;
+        let bytes = self.window[self.start..].first_chunk().expect("the window is padded");
+        Some(u128::from_le_bytes(*bytes) & (u128::MAX >> (8 * unused)))
     }
 
     /// The next word as an integer.
@@ -178,10 +250,11 @@ impl<'a> Tokens<'a> {
     /// The error for a current word that is not `what`.
     #[cold]
     pub fn unexpected(&mut self, what: &dyn Display) -> Error {
-        let shown = self.word().len().min(40);
-        let (word, rest) = self.word().split_at(shown);
+        let word = self.text();
+        let (shown, rest) =
+            word.split_at(word.char_indices().nth(40).map_or(word.len(), |(at, _)| at));
         let dots = if rest.is_empty() { "" } else { "..." };
-        let problem = format!("expected {what}, but found \"{}{dots}\"", word.escape_ascii());
+        let problem = format!("expected {what}, but found {:?}", format!("{shown}{dots}"));
         self.error(problem)
     }
 
@@ -190,14 +263,41 @@ impl<'a> Tokens<'a> {
         self.error(format_args!("expected {what}, but the file ends"))
     }
 
+    /// A quoted word ends on its line. A backslash hides the byte after it.
+    fn take_quoted(&mut self, mut from: usize) -> Result<()> {
+        let mut at = from + 1;
+        loop {
+            match self.window[..self.whole].get(at) {
+                Some(b'"') => break,
+                Some(b'\\') => at += 2,
+                Some(byte) if *byte != b'\n' => at += 1,
+                None if from > 0 && !self.is_last_window => {
+                    self.whole = from;
+                    self.slide()?;
+                    (from, at) = (0, at - from);
+                }
+                _ => {
+                    self.start = from;
+                    return Err(self.error("a quote is not closed"));
+                }
+            }
+        }
+        (self.start, self.end) = (from, at + 1);
+        Ok(())
+    }
+
     #[cold]
-    fn skip_line(&mut self, from: usize) -> Result<()> {
-        self.end = from;
+    fn skip_comment(&mut self, from: usize) -> Result<()> {
+        let is_block = self.window[from..].starts_with(b"/*");
+        self.end = if is_block { from + 2 } else { from };
         loop {
             let rest = &self.window[self.end..self.whole];
-            let line_break = rest.iter().position(|byte| b"\r\n".contains(byte));
-            self.end += line_break.unwrap_or(rest.len());
-            if line_break.is_some() || !self.slide()? {
+            let end = match is_block {
+                true => rest.windows(2).position(|pair| pair == b"*/").map(|at| at + 2),
+                false => rest.iter().position(|byte| b"\r\n".contains(byte)),
+            };
+            self.end += end.unwrap_or(rest.len());
+            if end.is_some() || !self.slide()? {
                 return Ok(());
             }
         }
@@ -209,6 +309,7 @@ impl<'a> Tokens<'a> {
         if self.is_last_window {
             return Ok(false);
         }
+        self.interrupt.check()?;
         self.start = self.whole;
         self.line();
         self.window.truncate(WINDOW);
@@ -224,14 +325,30 @@ impl<'a> Tokens<'a> {
         }
 
         self.is_last_window = self.window.len() < WINDOW;
-        let last_blank = self.window.iter().rposition(|&byte| is_blank(byte));
-        self.whole = match last_blank {
+        let last_gap =
+            self.window.iter().rposition(|&byte| self.syntax.class(byte) < Class::Letter);
+        self.whole = match last_gap {
             _ if self.is_last_window => self.window.len(),
             Some(at @ 1..) => at,
             _ => return Err(self.error(format_args!("a word runs on for {WINDOW} bytes"))),
         };
+        self.check_text()?;
         self.window.extend([0; KEY_BYTES]);
         Ok(true)
+    }
+
+    /// UTF-16 without a byte order mark would pass for UTF-8, but for its zero bytes.
+    fn check_text(&mut self) -> Result<()> {
+        let text = &self.window[..self.whole];
+        self.start = match str::from_utf8(text).map(|text| text.find('\0')) {
+            Ok(None) => return Ok(()),
+            Ok(Some(at)) => at,
+            Err(error) => error.valid_up_to(),
+        };
+        Err(self.error(format_args!(
+            "this is not UTF-8 text; save it as that, or if it is compressed, end its name in .gz, \
+             .xz or .bz2. The formats that are read are {READABLE}"
+        )))
     }
 
     fn unreadable(&mut self, error: io::Error) -> Error {
@@ -243,47 +360,6 @@ impl<'a> Tokens<'a> {
     }
 }
 
-/// Remembers what recent words stand for. Real tables repeat a few numbers over and over, and a
-/// look-up is several times quicker than parsing one and taking its logarithm.
-pub struct Memo([(u128, f64); 256]);
-
-impl Memo {
-    pub fn new() -> Self {
-        Self([(0, 0.0); 256])
-    }
-
-    /// `parse` applied to the current word.
-    #[inline(always)]
-    pub fn parse(&mut self, tokens: &Tokens, parse: impl Fn(&[u8]) -> Option<f64>) -> Option<f64> {
-        let Some(unused) = KEY_BYTES.checked_sub(tokens.end - tokens.start) else {
-            return parse(tokens.word());
-        };
-        let bytes = tokens.window[tokens.start..].first_chunk().expect("the window is padded");
-        let key = u128::from_le_bytes(*bytes) & (u128::MAX >> (8 * unused));
-        let hash = (key as u64 ^ (key >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let slot = &mut self.0[(hash >> 56) as usize];
-        if slot.0 != key {
-            *slot = (key, parse(tokens.word())?);
-        }
-        Some(slot.1)
-    }
-}
-
-#[inline(always)]
-fn is_blank(byte: u8) -> bool {
-    byte <= b' '
-}
-
-/// Saturates, because WCSP files write any huge number for "forbidden".
-#[inline(always)]
-pub fn parse_integer(word: &[u8]) -> Option<i64> {
-    let (sign, digits) = match word {
-        [b'-', digits @ ..] => (-1, digits),
-        [b'+', digits @ ..] | digits => (1, digits),
-    };
-    let append = |number: i64, digit: &u8| {
-        let append = || number.saturating_mul(10).saturating_add(i64::from(digit - b'0'));
-        digit.is_ascii_digit().then(append)
-    };
-    digits.iter().try_fold(0, append).filter(|_| !digits.is_empty()).map(|number| sign * number)
+fn opens_comment(text: &[u8]) -> bool {
+    matches!(text, [b'/', b'/' | b'*', ..])
 }

@@ -8,6 +8,7 @@ mod energy;
 mod fusion;
 pub mod incidence;
 mod labelling;
+mod names;
 pub mod nodes;
 pub mod placement;
 pub mod potential;
@@ -27,6 +28,7 @@ use ndarray::{Array, ArrayView, Dimension};
 use self::costs::{Costs, MAX_MAGNITUDE, check_costs};
 use self::domain::{Domain, check_shape};
 use self::incidence::Incidence;
+use self::names::Names;
 use self::nodes::{FREE, Label, Nodes};
 use self::placement::Placement;
 use self::potential::{Potential, Structure};
@@ -59,6 +61,7 @@ pub struct Model {
     pub(crate) calls: Vec<usize>,
     pub(crate) constant: f64,
     pub(crate) ceiling: f64,
+    pub(crate) names: Option<Arc<Names>>,
 }
 
 impl Model {
@@ -92,7 +95,14 @@ impl Model {
     pub(crate) fn of_nodes(domain: Domain, unary: Unary, mask: Vec<bool>) -> Self {
         let (domain, unary) = (Arc::new(domain), Arc::new(unary));
         let nodes = Nodes { domain, unary, mask, fixed: Vec::new() };
-        Self { nodes, terms: Vec::new(), calls: Vec::new(), constant: 0.0, ceiling: f64::INFINITY }
+        Self {
+            nodes,
+            terms: Vec::new(),
+            calls: Vec::new(),
+            constant: 0.0,
+            ceiling: f64::INFINITY,
+            names: None,
+        }
     }
 
     /// Makes the first `axes` axes a batch of separate images, which no clique crosses. Windows and

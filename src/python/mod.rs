@@ -11,6 +11,7 @@ mod solution;
 mod solve;
 mod state;
 mod supervise;
+mod usage;
 
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
@@ -20,13 +21,15 @@ use crate::Error;
 #[pymodule(gil_used = true)]
 mod _core {
     #[pymodule_export]
-    use super::files::{read, write, write_result};
+    use super::files::{check_writable, read, write, write_result};
     #[pymodule_export]
     use super::model::PyModel;
     #[pymodule_export]
     use super::solution::PySolution;
     #[pymodule_export]
     use super::solve::PySolver;
+    #[pymodule_export]
+    use super::usage::parse_command;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

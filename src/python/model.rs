@@ -145,6 +145,19 @@ impl PyModel {
         self.0.labels()
     }
 
+    fn names(&self) -> Option<&[String]> {
+        self.0.names()
+    }
+
+    fn label_names(&self) -> Option<&[Vec<String>]> {
+        self.0.label_names()
+    }
+
+    fn set_names(&mut self, nodes: Vec<String>, labels: Vec<Vec<String>>) -> PyResult<()> {
+        self.0 = Arc::new(Model::clone(&self.0).with_names(nodes, labels)?);
+        Ok(())
+    }
+
     fn terms(&self) -> Vec<(&'static str, usize)> {
         self.0.terms().collect()
     }

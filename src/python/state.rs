@@ -31,6 +31,7 @@ pub fn of_model<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyDi
             ("terms", terms.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)),
             ("fixed", optional(py, model.shape(), fixed)),
             ("calls", (&model.calls).into_bound_py_any(py)),
+            ("names", model.names().zip(model.label_names()).into_bound_py_any(py)),
             ("constant", model.constant.into_bound_py_any(py)),
             ("ceiling", model.ceiling.into_bound_py_any(py)),
         ],

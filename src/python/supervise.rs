@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use crate::{Callback, Model, Options, Progress, Result, Solution, Solver};
 
 /// How often the calling thread looks for signals.
-const POLL: Duration = Duration::from_millis(20);
+pub const POLL: Duration = Duration::from_millis(20);
 
 /// Solves on another thread, since Python delivers signals only to the one that is waiting here.
 pub fn supervise(

@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn malformed_uai() {
     let cases = [
-        ("MARKOV", "MARKOW", "m.uai, line 1: expected MARKOV or BAYES, but found \"MARKOW\""),
+        ("MARKOV", "MARKOW", "m.uai, line 1: expected MARKOV or BAYES (the name or --format says"),
         ("\n4\n", "\n-4\n", "line 2: expected the number of variables, but found \"-4\""),
         ("2 3 1 2", "2 0 1 2", "line 3: expected the label count of variable 1 (1 to"),
         ("2 0 1", "2 0 4", "line 6: expected a variable of scope 1 (0 to 3), but found \"4\""),
@@ -23,7 +23,7 @@ fn malformed_uai() {
     for (right, wrong, cause) in cases {
         assert_refused(read("m.uai", UAI.replacen(right, wrong, 1)), cause);
     }
-    assert_refused(read("m.uai", ""), "line 1: expected MARKOV or BAYES, but the file ends");
+    assert_refused(read("m.uai", ""), "no other format is read), but the file ends");
     assert_refused(read("m.LG", UAI.replace("0.25", "1e101")), "line 17: expected an entry");
 }
 
@@ -31,15 +31,18 @@ fn malformed_uai() {
 fn malformed_wcsp() {
     let cases = [
         ("3 3 2\n", "3 -3 2\n", "line 2: variable 1 has a negative label count, and interval"),
-        ("1 2 0 1", "1 2 -1 salldiff", "line 4: the global function \"salldiff\" is not supported"),
+        ("1 2 0 1", "1 2 -1 sregular", "line 4: the global function \"sregular\" is not supported"),
         ("1 2 0 1", "1 2 -1 1", "line 4: expected the default cost of function 1"),
         ("1 2 0 1", "4 2 0 1", "line 4: expected the arity of function 1 (at most 3)"),
         ("\n1 4", "\n2 4", "line 5: expected a label in function 1 (0 to 1), but found \"2\""),
         ("\n1 4", "\n1 -4", "line 5: expected a cost in function 1 (an integer from 0 up)"),
-        ("\n1 4", "\n1 4.5", "line 5: expected a cost in function 1, but found \"4.5\""),
+        (
+            "\n1 4",
+            "\n1 4.5",
+            "line 5: expected a cost in function 1 (an integer from 0 up), but found",
+        ),
         ("1 0 1 -1", "1 0 1 -2", "line 10: shared table 2 is not defined"),
-        ("1 0 1 -1", "1 2 1 -1", "line 10: function 3 must have the label counts and default"),
-        ("1 0 1 -1", "1 0 2 -1", "line 10: function 3 must have the label counts and default"),
+        ("1 0 1 -1", "1 2 1 -1", "line 10: function 3 must have the label counts of shared"),
         ("3 3 5 20", "3 3 4 20", "line 11: expected the end of the file after the last function"),
     ];
     for (right, wrong, cause) in cases {
@@ -115,7 +118,7 @@ fn absurd_headers() {
 #[test]
 fn decompression_bombs() {
     // Each would expand to 10 GB.
-    let cases = [(" ", "words"), ("\0", "words"), ("c\n", "words"), ("1", "a word runs on")];
+    let cases = [(" ", "words"), ("\0", "not UTF-8"), ("c\n", "words"), ("1", "a word runs on")];
     for (filler, cause) in cases {
         let bomb = [xz("MARKOV 1 "), xz(filler.repeat(1_000_000 / filler.len())).repeat(10_000)];
         assert_refused(read("m.uai.xz", bomb.concat()), cause);

@@ -8,7 +8,6 @@ import sys
 import pytest
 
 import hypermrf
-from hypermrf import _usage
 
 SLOW = {"argparse", "collections", "dataclasses", "json", "numpy", "re", "tqdm", "typing"}
 
@@ -48,9 +47,9 @@ def test_a_solve_too_short_for_a_bar_loads_nothing_slow_on_a_terminal(solve):
     assert not modules & SLOW
 
 
-def test_help_does_not_load_numpy():
+def test_help_loads_nothing_slow():
     script = "from hypermrf.cli import main\ntry: main(['demo', '--help'])\nexcept SystemExit: pass"
-    assert imported_by(script) & {"argparse", "numpy"} == {"argparse"}
+    assert not imported_by(script) & SLOW
 
 
 def test_a_first_solve_loads_only_what_it_runs():
@@ -68,31 +67,3 @@ def test_lazy_names_behave_as_plain_ones():
     imported_by(f"import pickle; assert pickle.loads({pickled}).solve().labels == 1")
     with pytest.raises(AttributeError, match="no attribute 'Pots'"):
         hypermrf.Pots  # noqa: B018
-
-
-@pytest.mark.parametrize(
-    ("line", "is_plain"),
-    [
-        ("solve m", True),
-        ("solve --json m -o a --output b --evidence e --threads 2 --time-limit 1e1", True),
-        ("solve solve", True),
-        ("solve m --time 1", False),
-        ("solve m --threads=2", False),
-        ("solve m --time-limit -1", False),
-        ("solve -- -m", False),
-        ("demo", False),
-    ],
-)
-def test_arguments_are_read_as_argparse_reads_them(line, is_plain):
-    words = line.split()
-    assert _usage.parse(words) == vars(_usage.parser().parse_args(words))
-    assert (_usage.parse_plain_solve(words) is not None) == is_plain
-
-
-@pytest.mark.parametrize(
-    "line", ["", "solve", "solve m n", "solve -x", "solve m -o", "solve m --threads two"]
-)
-def test_a_wrong_command_line_gets_the_usage(line, capsys):
-    with pytest.raises(SystemExit, match="2"):
-        _usage.parse(line.split())
-    assert "usage: hypermrf" in capsys.readouterr().err

@@ -1,109 +1,85 @@
-//! Reading WCSP. Memory follows the tuples: a function becomes a table only if that is small.
+//! Reading WCSP.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fmt::Display;
-use std::path::Path;
-
-use ndarray::{Array2, ArrayD};
 
 use crate::base::error::Result;
-use crate::io::builder::{Builder, table_size};
-use crate::io::tokens::{Tokens, parse_integer};
+use crate::io::builder::Builder;
+use crate::io::exact::{Cost, Scale};
+use crate::io::globals::{self, Parameters};
+use crate::io::numbers::{parse_integer, parse_wide};
+use crate::io::sparse::Sparse;
+use crate::io::tokens::Tokens;
 use crate::model::Model;
 use crate::model::nodes::Label;
-use crate::model::placement::Placement;
-use crate::model::potential::Patterns;
 
-/// A table may have this many entries, and [`ENTRIES_PER_NUMBER`] more for each number listed.
-const SPARE_ENTRIES: usize = 256;
-const ENTRIES_PER_NUMBER: usize = 16;
+/// Up to this arity, toulbar2 ignores the default cost where a shared table is reused, and its own
+/// files have a dummy there.
+const MAX_DENSE_ARITY: usize = 3;
 
-/// Stands for every cost at or above the upper bound.
-const FORBIDDEN: i64 = i64::MAX;
-
-/// A function without its scope.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-struct Function {
-    shape: Vec<usize>,
-    default: i64,
-    tuples: Vec<Label>,
-    costs: Vec<i64>,
-}
-
-struct Reader<'a> {
-    tokens: Tokens<'a>,
-    builder: Builder,
-    upper_bound: i64,
+struct Reader<'t, 'a> {
+    tokens: &'t mut Tokens<'a>,
+    builder: Builder<Cost>,
+    scale: Scale,
     /// The function being read, and its scope.
-    function: Function,
+    function: Sparse,
     scope: Vec<u32>,
-    /// The shared and the large functions, each stored once with all its scopes.
-    distinct: Vec<(Function, Vec<Vec<u32>>)>,
-    index_of: HashMap<Function, usize>,
-    /// The index in `distinct` of each shared table.
-    shared: Vec<usize>,
+    shared: Vec<Sparse>,
+    /// The builder's group for each shared table and default cost.
+    groups: HashMap<(usize, Cost), usize>,
 }
 
-pub fn read(path: &Path) -> Result<Model> {
-    let mut tokens = Tokens::open(path, None)?;
+pub fn read(tokens: &mut Tokens) -> Result<Model> {
     tokens.expect("the problem's name")?;
     let variables = tokens.count("the number of variables")?;
     tokens.integer("the largest label count")?;
     let functions = tokens.count("the number of functions")?;
-    let upper_bound = read_cost(&mut tokens, FORBIDDEN, "the upper bound")?;
-    let builder = Builder::read_label_counts(&mut tokens, variables)?;
-    let mut reader = Reader {
-        tokens,
-        builder,
-        upper_bound,
-        function: Function::default(),
-        scope: Vec::new(),
-        distinct: Vec::new(),
-        index_of: HashMap::new(),
-        shared: Vec::new(),
-    };
+    let bound = read_units(tokens, "the upper bound")?;
+    let scale = Scale::of_integers(tokens, bound)?;
+    let builder = Builder::read_label_counts(tokens, variables)?;
+    let (function, scope, shared, groups) = Default::default();
+    let mut reader = Reader { tokens, builder, scale, function, scope, shared, groups };
     (0..functions).try_for_each(|index| reader.read_function(index))?;
-    reader.finish()
+    reader.tokens.expect_end("the last function")?;
+    scale.finish(reader.builder, reader.tokens)
 }
 
 #[inline(always)]
-fn read_cost(tokens: &mut Tokens, upper_bound: i64, what: impl Display) -> Result<i64> {
-    match tokens.integer(&what)? {
-        ..0 => Err(tokens.unexpected(&format_args!("{what} (an integer from 0 up)"))),
-        cost => Ok(capped(cost, upper_bound)),
-    }
+fn read_units(tokens: &mut Tokens, what: impl Display) -> Result<i128> {
+    tokens.expect(&what)?;
+    let units = parse_wide(tokens.word()).filter(|&units| units >= 0);
+    units.ok_or_else(|| tokens.unexpected(&format_args!("{what} (an integer from 0 up)")))
 }
 
-fn capped(cost: i64, upper_bound: i64) -> i64 {
-    if cost < upper_bound { cost } else { FORBIDDEN }
-}
-
-fn real(cost: i64) -> f64 {
-    if cost == FORBIDDEN { f64::INFINITY } else { cost as f64 }
-}
-
-impl Reader<'_> {
+impl Reader<'_, '_> {
     fn read_function(&mut self, index: usize) -> Result<()> {
         let is_shared = self.read_scope(index)?;
-        self.read_default(index)?;
-        let count = self.tokens.integer(format_args!("the tuple count of function {index}"))?;
-        let distinct = if count < 0 {
-            self.shared_table(index, count.unsigned_abs() as usize)?
-        } else {
-            self.read_tuples(index, count as usize)?;
-            if !is_shared && self.function.is_small() {
-                let home = self.builder.place_table(&self.scope);
-                self.function.append_table(&mut self.builder.tables[home].costs);
-                return Ok(());
+        let what = format_args!("the default cost of function {index}");
+        if self.tokens.take_if(|tokens| tokens.is("-1"))? {
+            if self.tokens.take_if(|tokens| parse_integer(tokens.word()).is_some())? {
+                let problem = format_args!("expected {what} (an integer from 0 up), but found -1");
+                return Err(self.tokens.error(problem));
             }
-            *self.index_of.entry(self.function.clone()).or_insert_with(|| {
-                self.distinct.push((self.function.clone(), Vec::new()));
-                self.distinct.len() - 1
-            })
-        };
-        self.distinct[distinct].1.push(self.scope.clone());
-        self.shared.extend(is_shared.then_some(distinct));
-        Ok(())
+            let (name, from) = (globals::read_name(self.tokens)?, &mut Counted(self.tokens));
+            return globals::read(from, &name, &self.scale, &mut self.builder, &self.scope);
+        }
+        let default = read_units(self.tokens, what)?;
+        self.function.reset(&self.builder, &self.scope, self.scale.cost(self.tokens, default)?);
+        let count = self.tokens.integer(format_args!("the tuple count of function {index}"))?;
+        if count < 0 {
+            let number = count.unsigned_abs() as usize;
+            self.place_shared(index, number)?;
+            if is_shared {
+                self.shared.push(self.shared[number - 1].clone());
+            }
+            return Ok(());
+        }
+        self.read_tuples(index, count as usize)?;
+        if !is_shared {
+            return self.function.add_to(&mut self.builder, &self.scope);
+        }
+        self.shared.push(self.function.clone());
+        self.place_shared(index, self.shared.len())
     }
 
     /// Returns whether the function defines a shared table, which a negative arity says.
@@ -114,108 +90,82 @@ impl Reader<'_> {
         if size > variables {
             return Err(self.tokens.unexpected(&format_args!("{what} (at most {variables})")));
         }
-        self.builder.read_scope(&mut self.tokens, index, size, &mut self.scope)?;
-        self.function.shape.clear();
-        self.function.shape.extend(self.scope.iter().map(|&node| self.builder.label_count(node)));
+        self.builder.read_scope(self.tokens, index, size, &mut self.scope)?;
         Ok(arity < 0)
     }
 
-    fn read_default(&mut self, index: usize) -> Result<()> {
-        let what = format_args!("the default cost of function {index} (an integer from 0 up)");
-        self.function.default = match self.tokens.integer(what)? {
-            cost @ 0.. => capped(cost, self.upper_bound),
-            -1 if self.tokens.advance()? && parse_integer(self.tokens.word()).is_none() => {
-                let name = self.tokens.word().escape_ascii().to_string();
-                let problem = format_args!("the global function \"{name}\" is not supported");
-                return Err(self.tokens.error(problem));
-            }
-            cost => {
-                return Err(self.tokens.error(format_args!("expected {what}, but found {cost}")));
-            }
-        };
-        Ok(())
-    }
-
     fn read_tuples(&mut self, index: usize, count: usize) -> Result<()> {
-        let Function { shape, tuples, costs, .. } = &mut self.function;
-        let numbers = count.saturating_mul(shape.len() + 1);
+        let numbers = count.saturating_mul(self.scope.len() + 1);
         self.tokens.check_room(numbers, format_args!("the tuple count of function {index}"))?;
-        tuples.clear();
-        costs.clear();
+        self.function.reserve(count)?;
+        let Sparse { shape, tuples, costs, .. } = &mut self.function;
         let label = format_args!("a label in function {index}");
         let cost = format_args!("a cost in function {index}");
         for _ in 0..count {
             for labels in shape.iter() {
                 tuples.push(self.tokens.within(0..=labels - 1, label)? as Label);
             }
-            costs.push(read_cost(&mut self.tokens, self.upper_bound, cost)?);
+            let units = read_units(self.tokens, cost)?;
+            costs.push(self.scale.cost(self.tokens, units)?);
         }
         Ok(())
     }
 
-    fn shared_table(&mut self, index: usize, number: usize) -> Result<usize> {
-        let Some(&distinct) = self.shared.get(number - 1) else {
-            return Err(self
-                .tokens
-                .error(format_args!("shared table {number} is not defined yet")));
+    fn place_shared(&mut self, index: usize, number: usize) -> Result<()> {
+        let Some(table) = self.shared.get_mut(number - 1) else {
+            let problem = format_args!("shared table {number} is not defined yet");
+            return Err(self.tokens.error(problem));
         };
-        let (shared, own) = (&self.distinct[distinct].0, &self.function);
-        if (&shared.shape, shared.default) != (&own.shape, own.default) {
+        if table.shape != self.function.shape {
             return Err(self.tokens.error(format_args!(
-                "function {index} must have the label counts and default of shared table {number}"
+                "function {index} must have the label counts of shared table {number}"
             )));
         }
-        Ok(distinct)
-    }
-
-    fn finish(mut self) -> Result<Model> {
-        self.tokens.expect_end("the last function")?;
-        for (function, scopes) in self.distinct {
-            if function.is_small() {
-                let mut costs = Vec::new();
-                function.append_table(&mut costs);
-                self.builder.add_shared_table(&scopes, costs);
-            } else {
-                let members = scopes.iter().flatten().map(|&node| i64::from(node)).collect();
-                let cliques = ArrayD::from_shape_vec(vec![scopes.len(), scopes[0].len()], members);
-                let cliques = Placement::Cliques(cliques.expect("scopes of one size"));
-                self.builder.add_term(function.patterns(), cliques);
-            }
+        if table.shape.len() > MAX_DENSE_ARITY {
+            table.default = self.function.default;
         }
-        let mut model = self.builder.finish(&self.tokens)?;
-        model.forbid_from(real(self.upper_bound))?;
-        Ok(model)
+        let key = (number, table.default);
+        let group = match self.groups.get(&key) {
+            Some(&group) => group,
+            None => table.share(&mut self.builder, &self.scope)?,
+        };
+        self.groups.insert(key, group);
+        self.builder.place(group, &self.scope)
     }
 }
 
-impl Function {
-    fn is_small(&self) -> bool {
-        let numbers = self.tuples.len() + self.costs.len();
-        table_size(&self.shape) <= SPARE_ENTRIES + ENTRIES_PER_NUMBER * numbers
+/// Parameters without their tags, and lists that start with their lengths.
+struct Counted<'t, 'a>(&'t mut Tokens<'a>);
+
+impl<'a> Parameters<'a> for Counted<'_, 'a> {
+    fn tokens(&mut self) -> &mut Tokens<'a> {
+        self.0
     }
 
-    /// Each tuple with its cost. Of a tuple that is listed twice the last counts, as in toulbar2.
-    fn listed(&self) -> impl Iterator<Item = (&[Label], f64)> {
-        let arity = self.shape.len();
-        let costs = self.costs.iter().enumerate();
-        costs.map(move |(at, &cost)| (&self.tuples[at * arity..][..arity], real(cost)))
+    fn word(&mut self, tag: &str) -> Result<String> {
+        self.0.expect(format_args!("the {tag}"))?;
+        Ok(self.0.text().into())
     }
 
-    fn append_table(&self, costs: &mut Vec<f64>) {
-        let start = costs.len();
-        costs.resize(start + table_size(&self.shape), real(self.default));
-        for (tuple, cost) in self.listed() {
-            let axes = tuple.iter().zip(&self.shape);
-            costs[start + axes.fold(0, |at, (&label, size)| at * size + label as usize)] = cost;
+    fn count(&mut self, tag: &str) -> Result<usize> {
+        self.0.within(0..=Label::MAX as usize, format_args!("the {tag}"))
+    }
+
+    fn cost(&mut self, tag: &str) -> Result<i128> {
+        read_units(self.0, format_args!("the {tag}"))
+    }
+
+    /// This is the one place where a line break means something.
+    fn has_list(&mut self) -> Result<bool> {
+        let (line, mut follows) = (self.0.line(), false);
+        if self.0.advance()? {
+            follows = self.0.line() == line;
+            self.0.retreat();
         }
+        Ok(follows)
     }
 
-    fn patterns(&self) -> Patterns {
-        let mut cost_of = BTreeMap::new();
-        cost_of.extend(self.listed());
-        let labels = cost_of.keys().copied().flatten().copied().collect();
-        let tuples = Array2::from_shape_vec((cost_of.len(), self.shape.len()), labels);
-        let costs: Vec<f64> = cost_of.into_values().collect();
-        Patterns::new(tuples.expect("whole tuples").view(), costs, real(self.default))
+    fn list<T>(&mut self, tag: &str, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        (0..self.0.count(format_args!("the number of {tag}"))?).map(|_| item(self)).collect()
     }
 }

@@ -8,6 +8,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use crate::base::error::{Result, ensure};
+use crate::io::exact::MAX_EXACT;
 use crate::io::factors::{Factor, check_size, factors, print_label_counts};
 use crate::io::file::{self, MAX_NUMBERS, Output};
 use crate::model::Model;
@@ -16,8 +17,6 @@ use crate::model::span::Span;
 
 /// Most numbers are labels, of one or two digits.
 const BYTES_PER_NUMBER: f64 = 3.0;
-/// Every integer up to here is an `f64`.
-const MAX_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// A factor as the format lists it.
 struct Function {
@@ -90,7 +89,7 @@ impl Totals {
             magnitude += most.max(0.0) - least.min(0.0);
         }
         ensure!(
-            magnitude < MAX_EXACT,
+            magnitude < MAX_EXACT as f64,
             "model",
             "its costs sum to {magnitude:e}, and integers are exact only below 2^53; write .LG"
         );

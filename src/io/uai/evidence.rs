@@ -1,20 +1,17 @@
 //! UAI evidence: a count, then that many pairs of a variable and its label.
 
-use std::path::Path;
-
 use ndarray::aview1;
 
-use super::tokens::{Tokens, parse_integer};
-use super::uai::COMMENT;
 use crate::base::error::Result;
+use crate::io::numbers::parse_integer;
+use crate::io::tokens::Tokens;
 use crate::model::Model;
 
 /// A number with its line.
 type Located = (usize, usize);
 
 /// Fixes the observed nodes of a model that was read from a file.
-pub fn apply(path: &Path, model: &mut Model) -> Result<()> {
-    let tokens = &mut Tokens::open(path, COMMENT)?;
+pub fn apply(tokens: &mut Tokens, model: &mut Model) -> Result<()> {
     let numbers = read_numbers(tokens, model.node_count())?;
     let mut fixed = vec![-1; model.node_count()];
     for &[(variable, _), (label, line)] in pairs(tokens, &numbers)? {
@@ -52,6 +49,10 @@ fn read_numbers(tokens: &mut Tokens, variables: usize) -> Result<Vec<Located>> {
 
 /// The 2010 form starts with a count of samples, which makes the number of words even.
 fn pairs<'a>(tokens: &Tokens, numbers: &'a [Located]) -> Result<&'a [[Located; 2]]> {
+    if let Some(line) = second_sample(numbers) {
+        let problem = "a second sample starts here, but only one sample can be given";
+        return Err(tokens.error_at(line, problem));
+    }
     let sample = match numbers {
         [(1, _), sample @ ..] if sample.len() % 2 == 1 => sample,
         _ => numbers,
@@ -68,4 +69,20 @@ fn pairs<'a>(tokens: &Tokens, numbers: &'a [Located]) -> Result<&'a [[Located; 2
         return Err(tokens.error_at(line, problem));
     }
     Ok(observations.as_chunks().0)
+}
+
+/// The line of the second sample, if the numbers are several samples that each start a line, with
+/// or without their count. Such numbers may also spell one sample, so only the lines can tell.
+fn second_sample(numbers: &[Located]) -> Option<usize> {
+    [0, 1].into_iter().find_map(|first| {
+        let (mut at, mut starts) = (first, Vec::new());
+        while let Some(&(count, _)) = numbers.get(at) {
+            starts.push(at);
+            at = count.saturating_mul(2).saturating_add(at + 1);
+        }
+        let second = *starts.get(1)?;
+        let is_counted = first == 0 || numbers[0].0 == starts.len();
+        let start_lines = starts[1..].iter().all(|&at| numbers[at].1 > numbers[at - 1].1);
+        (at == numbers.len() && is_counted && start_lines).then_some(numbers[second].1)
+    })
 }

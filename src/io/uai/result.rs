@@ -6,12 +6,17 @@ use std::path::Path;
 
 use ndarray::{ArrayView, Dimension};
 
-use super::factors::print_line;
-use super::file;
 use crate::base::error::Result;
+use crate::io::factors::print_line;
+use crate::io::file;
 use crate::model::nodes::Label;
 
 /// Writes a UAI result file: a line with `MPE`, then the number of labels and each in C order.
+///
+/// The path `-` is standard output.
+///
+/// # Errors
+/// [`Error::Io`](crate::Error::Io) if the file cannot be written. An old one is then left as it was.
 pub fn write_result<D: Dimension>(
     labels: ArrayView<Label, D>,
     path: impl AsRef<Path>,
