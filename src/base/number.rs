@@ -65,6 +65,43 @@ impl FromIterator<f64> for Sum {
     }
 }
 
+/// A [`Sum`] that also knows how far it may be off, for adding up a bound.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LowerSum {
+    sum: Sum,
+    /// The total size of the values that the compensation has had, which bounds its own rounding.
+    travel: f64,
+}
+
+impl LowerSum {
+    /// Once the sum is `inf`, it stays so.
+    pub fn add(&mut self, term: f64) {
+        self.sum.add(term);
+        self.travel += self.sum.lost.abs();
+    }
+
+    pub fn value(&self) -> f64 {
+        if self.sum.total.is_nan() { f64::INFINITY } else { self.sum.value() }
+    }
+
+    /// A value that is not above the exact sum.
+    pub fn lower(&self) -> f64 {
+        let value = self.value();
+        if self.travel == 0.0 || !value.is_finite() {
+            return value;
+        }
+        (value - f64::EPSILON * self.travel).next_down()
+    }
+}
+
+impl FromIterator<f64> for LowerSum {
+    fn from_iter<I: IntoIterator<Item = f64>>(terms: I) -> Self {
+        let mut sum = Self::default();
+        terms.into_iter().for_each(|term| sum.add(term));
+        sum
+    }
+}
+
 /// The largest power of two that divides every finite number given; infinite if all are zero.
 pub fn grain(numbers: impl IntoIterator<Item = f64>) -> f64 {
     numbers.into_iter().map(lowest_bit).fold(f64::INFINITY, lesser)

@@ -1,4 +1,5 @@
-//! MAP inference on any hypergraph of dense tables. `docs/network.md` explains the design.
+//! MAP inference on a cost function network: any hypergraph of dense tables.
+//! `docs/network.md` explains the design.
 //!
 //! Each folder imports only from those before it:
 //!
@@ -20,23 +21,18 @@ mod support;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod tuning;
 
 pub use self::elimination::Outline;
 pub use self::schedule::Outcome;
-use self::schedule::{Lanes, Run};
+use self::schedule::{Engine, Workers};
 use self::support::Meter;
 pub use self::support::Monitor;
 pub use self::tables::{Network, Selection};
-
-/// The table entries that messages and clusters may take: 256 MB, and more for a large input.
-const MEMORY: usize = 1 << 25;
-const MEMORY_PER_ENTRY: usize = 2;
-/// A solve that is not persistent waits this long for progress, plus that for each table entry,
-/// plus as long again as it took to make the last progress.
-const PATIENCE: u64 = 1 << 29;
-const PATIENCE_PER_ENTRY: u64 = 300;
-/// Progress is a gap that has shrunk to this fraction.
-const PROGRESS: f64 = 0.95;
+use self::tuning::limits::*;
+use crate::base::error::Result;
+use crate::base::memory::check_fits;
+use crate::base::schedule::Stall;
 
 /// How hard [`solve`] tries.
 #[derive(Clone, Copy, Debug)]
@@ -50,36 +46,55 @@ pub struct Effort {
 }
 
 /// Minimises the energy of `network`. The result is never worse than `start`.
+///
+/// # Errors
+///
+/// If the process cannot get the memory for the engine's copies of the network.
 pub fn solve(
     network: &Network,
     start: Option<&[u32]>,
     effort: &Effort,
     monitor: &mut dyn Monitor,
-) -> Outcome {
-    let lanes = if effort.parallel { Lanes::Parallel } else { Lanes::Serial };
+) -> Result<Outcome> {
+    let workers = if effort.parallel { Workers::Parallel } else { Workers::Serial };
     let mut meter = Meter::new(monitor, effort.work);
-    let mut run = Run::new(network, start, MEMORY + MEMORY_PER_ENTRY * network.size(), &mut meter);
-    let (mut work, mut going) = (meter.spent(), true);
+    let mut engine = Engine::new(network, start, memory_for(network, effort)?, &mut meter);
+    let (mut work, mut going, mut reported) = (meter.spent(), true, f64::INFINITY);
     let patience = PATIENCE + PATIENCE_PER_ENTRY * network.size() as u64;
-    let (mut reported, mut marked_gap, mut marked_work) = (f64::INFINITY, f64::INFINITY, work);
+    let mut stall = Stall::after(work + patience);
     loop {
-        let Outcome { labels, energy, bound, .. } = &run.outcome;
+        let Outcome { labels, energy, bound, .. } = &engine.outcome;
         monitor.report(labels.as_deref().filter(|_| *energy < reported), *bound);
         reported = *energy;
-        if energy - bound < PROGRESS * marked_gap {
-            (marked_gap, marked_work) = (energy - bound, work);
-        }
-        // Any labelling at all is worth a much longer wait.
-        let patience = if labels.is_some() { patience } else { 32 * patience };
-        let has_stalled = work > 2 * marked_work + patience && !run.expects_proof();
-        if !going || run.is_finished() || has_stalled && !effort.persistent {
-            return Outcome { work, ..run.outcome };
+        let may_stop = labels.is_some() || work > INFEASIBLE_PATIENCE * patience;
+        let has_stalled =
+            may_stop && !engine.expects_proof() && stall.check(work, energy - bound, PROGRESS);
+        if !going || engine.is_finished() || has_stalled && !effort.persistent {
+            return Ok(engine.finish(work));
         }
         let mut meter = Meter::new(monitor, effort.work.saturating_sub(work));
         // With no limit to meet, nobody needs a better labelling on the way to a proof.
-        let lanes =
-            if run.expects_proof() && !effort.persistent { Lanes::ProverOnly } else { lanes };
-        going = run.advance(lanes, &mut meter).is_ok();
+        let is_waiting = engine.expects_proof() && !effort.persistent;
+        let workers = if is_waiting { Workers::ProverOnly } else { workers };
+        going = engine.advance(workers, &mut meter).is_ok();
         work += meter.spent();
     }
+}
+
+/// The table entries that messages, clusters and caches may take: fewer than usual if the process
+/// could not get those as well as the working copies.
+fn memory_for(network: &Network, effort: &Effort) -> Result<usize> {
+    let copies = BYTES_PER_ENTRY * network.size() as f64
+        + BYTES_PER_TABLE * (network.node_count() + network.factors().len()) as f64;
+    // Each entry takes a unit of work to fill, so a short solve needs little.
+    let fits = |memory: usize| {
+        let extra = BYTES_PER_BUDGETED_ENTRY * effort.work.min(memory as u64) as f64;
+        check_fits("solving this model", copies + extra)
+    };
+    fits(0)?;
+    let mut memory = MEMORY + MEMORY_PER_ENTRY * network.size();
+    while memory > 0 && fits(memory).is_err() {
+        memory /= 2;
+    }
+    Ok(memory)
 }

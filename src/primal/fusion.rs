@@ -93,7 +93,8 @@ impl Pool {
                 Some(&tables.start),
                 &effort,
                 &mut interrupt.clone(),
-            );
+            )
+            .ok()?;
             let changes: Vec<_> =
                 outcome.labels.iter().flat_map(|labels| restriction.decode(labels)).collect();
             Some((changes, outcome.work + WORK_PER_ENTRY * tables.entries as u64))

@@ -141,12 +141,14 @@ fn solve_as_network(run: &mut Run, entries: usize) -> Result<Option<Status>> {
     };
     let (persistent, threads) = (run.is_limited(), run.options.threads);
     let mut search = |work, parallel| {
-        exact::search(run, &all, &tables, Effort { work, persistent, parallel }).break_value()
+        exact::search(run, &all, &tables, Effort { work, persistent, parallel })
+            .map(ControlFlow::break_value)
     };
-    let quick = if rayon::current_thread_index().is_none() { search(1 << 18, false) } else { None };
+    let quick =
+        if rayon::current_thread_index().is_none() { search(1 << 18, false)? } else { None };
     let status = match quick {
         Some(status) => Some(status),
-        None => threads::install(threads, || search(u64::MAX, true))?,
+        None => threads::install(threads, || search(u64::MAX, true))??,
     };
     Ok(status.or(Some(Status::Converged)))
 }

@@ -3,9 +3,7 @@
 use super::sat::{Literal, Sat, Verdict};
 use crate::network::support::{Lists, Meter, Metered};
 use crate::network::tables::{Ledger, Network};
-
-/// Up to this many labels exclude each other pair by pair; more do so through a ladder.
-const PAIRWISE_LABELS: usize = 8;
+use crate::network::tuning::clauses::*;
 
 pub struct Encoding {
     sat: Sat,

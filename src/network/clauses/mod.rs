@@ -7,9 +7,7 @@ use self::encoding::Encoding;
 use self::sat::Verdict;
 use crate::network::incumbent::Incumbent;
 use crate::network::support::{Meter, Metered};
-
-/// A weighted encoding takes about the room of this many entries for each entry of the network.
-const ROOM_PER_ENTRY: usize = 20;
+use crate::network::tuning::clauses::*;
 
 /// Clause learning in two stages. The first only forbids entries: those that are infinite, then
 /// those near the incumbent's costliest, which finds the labellings that avoid all large
@@ -21,19 +19,14 @@ pub struct Learner {
 }
 
 impl Learner {
+    /// Whether the clauses fit in the room of `memory` table entries.
+    pub fn fits(best: &Incumbent, memory: usize) -> bool {
+        ROOM_PER_ENTRY * best.problem.network.size() <= memory.max(1 << 16)
+    }
+
     /// Searches until the meter reads about `until`.
-    pub fn advance(
-        &mut self,
-        best: &mut Incumbent,
-        memory: usize,
-        until: u64,
-        meter: &mut Meter,
-    ) -> Metered {
+    pub fn advance(&mut self, best: &mut Incumbent, until: u64, meter: &mut Meter) -> Metered {
         let network = &best.problem.network;
-        if best.energy.is_finite() && ROOM_PER_ENTRY * network.size() > memory.max(1 << 16) {
-            self.encoding = None;
-            return Ok(());
-        }
         let mut ceiling = best.energy;
         if best.energy.is_finite() && !self.weighted {
             ceiling = network.terms(&best.labels).fold(0.0, f64::max) / 2.0;

@@ -3,14 +3,10 @@
 use std::collections::BinaryHeap;
 
 use crate::network::support::{Lists, Meter, Metered};
+use crate::network::tuning::clauses::*;
 
 /// Twice a variable's index, plus one if it is negated.
 pub type Literal = u32;
-
-/// Conflicts between restarts are this times the Luby sequence.
-const RESTART_UNIT: u64 = 100;
-/// Activities grow by this at each conflict, so that old conflicts fade.
-const ACTIVITY_GROWTH: f64 = 1.05;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reason {

@@ -3,9 +3,7 @@
 use super::regions::Regions;
 use crate::network::support::{Meter, Metered, greatest_finite, least};
 use crate::network::tables::{Ledger, Network};
-
-/// The fraction of a soft sweep's step that is taken again before the next.
-const MOMENTUM: f64 = 0.8;
+use crate::network::tuning::dual::*;
 
 /// A cluster's first and last separator, in forward order, and how many it is linked to.
 #[derive(Clone, Copy)]
@@ -35,7 +33,7 @@ pub struct Beliefs {
     pub separators: Network,
 }
 
-pub struct Dual {
+pub struct ClusterDual {
     pub regions: Regions,
     extents: Vec<Extent>,
     /// The min-marginals taken from a separator's clusters, one after another.
@@ -45,7 +43,7 @@ pub struct Dual {
     beliefs: Option<Beliefs>,
 }
 
-impl Dual {
+impl ClusterDual {
     pub fn new(regions: Regions) -> Self {
         let mut extents =
             vec![Extent { first: u32::MAX, last: 0, links: 0 }; regions.clusters.factors().len()];

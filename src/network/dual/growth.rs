@@ -3,9 +3,7 @@
 use super::averaging::Beliefs;
 use super::regions::Regions;
 use crate::network::support::{Lists, Meter, Metered, least, mix};
-
-/// A merged cluster is at most this many times the largest that it takes in.
-const MERGE_GROWTH: usize = 16;
+use crate::network::tuning::dual::*;
 
 /// What one search for larger slaves may use.
 pub struct Allowance {

@@ -5,7 +5,7 @@ mod growth;
 mod probes;
 mod regions;
 
-use self::averaging::Dual;
+use self::averaging::ClusterDual;
 use self::growth::{Allowance, merged_slaves};
 use self::probes::probed_slaves;
 use self::regions::Regions;
@@ -13,35 +13,13 @@ use crate::network::incumbent::{Incumbent, round};
 use crate::network::reduce::Trail;
 use crate::network::support::{Lists, Meter, Metered, greatest_finite};
 use crate::network::tables::Network;
-
-/// Sweeps in each half of a hard epoch, and in the whole of a soft one.
-const HARD_SWEEPS: usize = 3;
-const SOFT_SWEEPS: usize = 16;
-/// Plain averaging has stalled when half an epoch gains less than this fraction of the gap.
-const HARD_STALL: f64 = 0.05;
-/// Smoothed averaging has stalled when it gains less than this fraction of what smoothing loses.
-const SOFT_STALL: f64 = 0.05;
-/// Slaves grow only once half an epoch gains less than this fraction of the gap.
-const FLAT: f64 = 0.001;
-/// Until then the temperature falls only while smoothing loses this fraction of the gap.
-const BLURRED: f64 = 0.3;
-/// The first temperature, relative to the gap per cluster; and the last, relative to the first.
-const HOTTEST: f64 = 1.2;
-const COLDEST: f64 = 1e-3;
-const COOLING: f64 = 0.6;
-/// The network is reduced again when this fraction of its labels has been ruled out.
-const DEAD_LABELS: f64 = 0.03;
-/// Limits on the entries of a new cluster. The limit doubles whenever tightening finds little.
-const FIRST_CLUSTER_LIMIT: usize = 1 << 9;
-const LAST_CLUSTER_LIMIT: usize = 1 << 18;
-/// Beliefs within these multiples of the temperature count as tied, in successive attempts.
-const SLACKS: [f64; 6] = [16.0, 8.0, 4.0, 2.0, 1.0, 0.5];
+use crate::network::tuning::dual::*;
 
 /// A reparametrised and reduced form of a network that keeps every labelling below the cutoff,
 /// or one at least as good.
 pub struct Relaxation {
     pub trail: Trail,
-    dual: Dual,
+    dual: ClusterDual,
     /// Zero until plain averaging stalls.
     temperature: f64,
     /// Scales the stall test and the last temperature. It falls at each reheating, so that the
@@ -55,7 +33,8 @@ pub struct Relaxation {
 impl Relaxation {
     pub fn new(network: &Network, meter: &mut Meter) -> Metered<Self> {
         let mut trail = Trail::default();
-        let dual = Dual::new(Regions::new(network, &Lists::default(), &mut trail.ledger, meter)?);
+        let dual =
+            ClusterDual::new(Regions::new(network, &Lists::default(), &mut trail.ledger, meter)?);
         Ok(Self {
             trail,
             dual,
@@ -168,7 +147,7 @@ impl Relaxation {
     }
 
     fn rebuild(&mut self, network: &Network, extra: &Lists<u32>, meter: &mut Meter) -> Metered {
-        self.dual = Dual::new(Regions::new(network, extra, &mut self.trail.ledger, meter)?);
+        self.dual = ClusterDual::new(Regions::new(network, extra, &mut self.trail.ledger, meter)?);
         Ok(())
     }
 
@@ -189,7 +168,7 @@ impl Relaxation {
             self.dual.observe(best.cutoff(&self.trail.ledger), &mut self.trail.ledger, meter)?;
         let mut extra = Lists::default();
         for slack in SLACKS {
-            if extra.len() as f64 <= 0.05 * self.cluster_count() {
+            if extra.len() as f64 <= ENOUGH_PROBED * self.cluster_count() {
                 let found = probed_slaves(
                     &self.dual.regions,
                     &beliefs,
@@ -200,7 +179,7 @@ impl Relaxation {
                 found.iter().for_each(|scope| extra.push(scope));
             }
         }
-        if (extra.len() as f64) < 0.01 * self.cluster_count() {
+        if (extra.len() as f64) < FEW_PROBED * self.cluster_count() {
             self.cluster_limit = (2 * self.cluster_limit).min(LAST_CLUSTER_LIMIT);
             let merged =
                 merged_slaves(&self.dual.regions, &beliefs, self.temperature, &allowance, meter)?;

@@ -11,14 +11,12 @@ use super::averaging::Beliefs;
 use super::growth::Allowance;
 use super::regions::{Regions, contains};
 use crate::network::support::{Lists, Meter, Metered, Mixed, Worklist, least};
+use crate::network::tuning::dual::*;
 
 /// The time of death of a separator entry that is alive.
 const ALIVE: u32 = u32::MAX;
 /// The killer of an entry that died by assumption.
 const ASSUMED: u32 = u32::MAX;
-
-/// How many clusters a probe may revise, in successive passes.
-const REACHES: [usize; 4] = [16, 64, 256, 1024];
 
 /// Scopes of new clusters that refute labels whose costs are within `slack` of the least.
 pub fn probed_slaves(

@@ -5,13 +5,11 @@ use std::collections::HashMap;
 
 use crate::network::support::{Lists, Meter, Metered, Mixed, greatest_finite};
 use crate::network::tables::{Ledger, Network, Projection, sorted_indices};
+use crate::network::tuning::dual::*;
 
-/// A cluster is intersected with this many others per pair of its nodes, which keeps hubs linear.
-const PARTNERS: usize = 6;
-
-/// The tie between a cluster and a separator inside it.
+/// An edge of the region graph, which links a cluster to a separator inside it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Link {
+pub struct RegionEdge {
     pub cluster: u32,
     pub separator: u32,
     pub projection: u32,
@@ -24,9 +22,9 @@ pub struct Regions {
     /// In lexicographic order of scope.
     pub separators: Network,
     /// Each separator's links, without those whose agreement follows from larger separators.
-    pub links: Lists<Link>,
+    pub links: Lists<RegionEdge>,
     /// Each cluster's links, redundant ones included, to single nodes first.
-    pub members: Lists<Link>,
+    pub members: Lists<RegionEdge>,
     pub projections: Vec<Projection>,
     /// The separator of each node.
     pub singletons: Vec<u32>,
@@ -65,11 +63,11 @@ impl Regions {
             for &cluster in candidates(&incidence, scope, meter)?.iter().filter(holds) {
                 meter.spend(100)?;
                 let projection = shapes.find(network, clusters.scope(cluster as usize), scope);
-                links.push(Link { cluster, separator, projection });
+                links.push(RegionEdge { cluster, separator, projection });
             }
             all_links.push(&links);
         }
-        let is_single = |link: &&Link| scopes[link.separator as usize].len() == 1;
+        let is_single = |link: &&RegionEdge| scopes[link.separator as usize].len() == 1;
         let all = all_links.items().iter();
         let singles_first =
             all.clone().filter(is_single).chain(all.filter(|link| !is_single(link)));
@@ -197,11 +195,11 @@ fn separator_scopes(clusters: &Network, meter: &mut Meter) -> Metered<Lists<u32>
 
 /// Of clusters that already agree on a separator through larger ones, links only one to it.
 fn needed_links(
-    all: &Lists<Link>,
-    members: &Lists<Link>,
+    all: &Lists<RegionEdge>,
+    members: &Lists<RegionEdge>,
     scopes: &Lists<u32>,
     meter: &mut Meter,
-) -> Metered<Lists<Link>> {
+) -> Metered<Lists<RegionEdge>> {
     let mut needed = Lists::default();
     // The last separator from which each cluster, and each larger separator, was reached.
     let (mut reached, mut crossed) = (vec![usize::MAX; members.len()], vec![usize::MAX; all.len()]);

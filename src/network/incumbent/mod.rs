@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 pub use self::problem::Problem;
 pub use self::rounding::round;
+use crate::base::schedule::Standing;
 use crate::network::support::{Meter, Metered, min};
 use crate::network::tables::{Ledger, Network};
 
@@ -14,6 +15,7 @@ use crate::network::tables::{Ledger, Network};
 pub const RESOLUTION: f64 = 1e-13;
 /// The widest gap that counts as a proof, relative to the costs in play.
 const LOOSEST_PROOF: f64 = 1e-10;
+
 #[derive(Clone)]
 pub struct Incumbent {
     pub problem: Arc<Problem>,
@@ -30,9 +32,9 @@ pub struct Incumbent {
 }
 
 impl Incumbent {
-    pub fn new(network: Network, grain: f64) -> Self {
+    pub fn new(network: Network, granularity: f64) -> Self {
         let labels = vec![0; network.node_count()];
-        let problem = Problem { incidence: network.incidence(), network, grain };
+        let problem = Problem { incidence: network.incidence(), network, granularity };
         Self {
             problem: problem.into(),
             labels,
@@ -42,6 +44,10 @@ impl Incumbent {
             exhausted: false,
             proved: false,
         }
+    }
+
+    pub fn standing(&self) -> Standing {
+        Standing { energy: self.energy, bound: self.bound }
     }
 
     /// Keeps `labels` if they are the best so far, and says whether they were clearly better.
@@ -84,7 +90,7 @@ impl Incumbent {
         // Ties must fall beyond the cutoff, but real errors are far below the worst case.
         let margin = ledger.margin(self.energy);
         let tie = margin / 8.0 + RESOLUTION * self.energy;
-        self.energy - tie.max(0.99 * self.problem.grain - margin)
+        self.energy - tie.max(0.99 * self.problem.granularity - margin)
     }
 
     /// Records that no labelling below the cutoff is below `floor` in a network with this ledger.
@@ -99,7 +105,7 @@ impl Incumbent {
     /// Records that a network with this ledger is solved, with `optimum`, and its labelling offered.
     pub fn conclude(&mut self, optimum: f64, ledger: &Ledger) {
         let margin = ledger.margin(self.energy);
-        if self.energy.is_infinite() || margin < 0.25 * self.problem.grain {
+        if self.energy.is_infinite() || margin < 0.25 * self.problem.granularity {
             self.raise(self.energy, &Ledger::default());
         } else {
             self.raise(min(optimum, self.cutoff(ledger)), ledger);

@@ -11,7 +11,7 @@ pub struct Problem {
     pub network: Network,
     pub incidence: Lists<u32>,
     /// Energies that differ do so by about a multiple of this.
-    pub grain: f64,
+    pub granularity: f64,
 }
 
 impl Problem {

@@ -2,9 +2,7 @@
 
 use crate::network::support::{Lists, Meter, Metered, Worklist, cheapest, min};
 use crate::network::tables::{Ledger, Network, Selection, expand};
-
-/// Passes over the network that the dominance test may cost; a hub is retested very often.
-const DOMINANCE_PASSES: u64 = 60;
+use crate::network::tuning::reduction::*;
 
 /// The labels of each node that are still in play.
 pub struct Domains<'a> {

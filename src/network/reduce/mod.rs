@@ -8,13 +8,10 @@ use self::domains::Domains;
 use crate::network::elimination::{Choices, Eliminator, Graph, Message, Order, Plan};
 use crate::network::support::{Meter, Metered};
 use crate::network::tables::{Ledger, Network, Selection};
-
-/// Eliminating everything is chosen at once if it costs at most this, plus that per entry.
-const OUTRIGHT_COST: f64 = 40_000.0;
-const OUTRIGHT_COST_PER_ENTRY: f64 = 16.0;
+use crate::network::tuning::reduction::*;
 
 /// One shrinking: nodes outside the selection were fixed, or eliminated.
-struct Step {
+struct Reduction {
     selection: Selection,
     fixed: Vec<u32>,
     choices: Option<Choices>,
@@ -24,7 +21,7 @@ struct Step {
 #[derive(Clone, Default)]
 pub struct Trail {
     pub ledger: Ledger,
-    steps: Vec<Arc<Step>>,
+    steps: Vec<Arc<Reduction>>,
 }
 
 impl Trail {
@@ -42,7 +39,7 @@ impl Trail {
 
     /// The work of one [`lift`](Self::lift).
     pub fn lift_work(&self) -> usize {
-        let work = |step: &Arc<Step>| {
+        let work = |step: &Arc<Reduction>| {
             3 * step.fixed.len() + step.choices.as_ref().map_or(0, Choices::decoding_work)
         };
         self.steps.iter().map(work).sum()
@@ -84,7 +81,7 @@ impl Trail {
         }
         let factors: Vec<u32> = network.factors().map(|factor| factor as u32).collect();
         let pruned = selection.extract(network, &factors, &fixed, &mut self.ledger, meter)?;
-        self.steps.push(Arc::new(Step { selection, fixed, choices: None }));
+        self.steps.push(Arc::new(Reduction { selection, fixed, choices: None }));
         Ok(pruned)
     }
 
@@ -115,7 +112,7 @@ impl Trail {
         let selection =
             Selection::of_nodes(&network, network.nodes().filter(|&node| !plan.eliminates(node)));
         let reduced = selection.extract(&network, &leftovers, &[], ledger, meter)?;
-        self.steps.push(Arc::new(Step {
+        self.steps.push(Arc::new(Reduction {
             selection,
             fixed: vec![0; count],
             choices: Some(choices),

@@ -1,18 +1,15 @@
-//! One connected component, with a lane that proves and a lane that improves.
+//! One connected component, with a worker that proves and a worker that improves.
 
-use super::prover::Prover;
-use crate::network::improve::{Improver, PartSolver};
+use super::worker::{Method, Worker};
+use crate::base::report::Entry;
 use crate::network::incumbent::Incumbent;
 use crate::network::support::{Meter, Metered};
 use crate::network::tables::{Ledger, Network, Selection};
-
-/// Most networks are proved before the second lane could pay for itself, so it waits this long.
-const WARM_UP: u64 = 2_000_000;
-const WARM_UP_PER_ENTRY: u64 = 100;
+use crate::network::tuning::schedule::*;
 
 /// How a round may use the machine.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Lanes {
+pub enum Workers {
     ProverOnly,
     Serial,
     Parallel,
@@ -21,19 +18,18 @@ pub enum Lanes {
 pub struct Component {
     pub selection: Selection,
     pub best: Incumbent,
-    /// Dropped once there is a proof, or a meter has stopped them.
-    workers: Option<Box<(Prover, Improver)>>,
+    /// The prover and the improver. They are made when first needed, and dropped once there is a
+    /// proof or a meter has stopped them.
+    workers: Option<Box<[Worker; 2]>>,
+    pub is_active: bool,
+    /// What the workers that were dropped did.
+    entries: Vec<Entry>,
     spent: u64,
 }
 
 impl Component {
     /// The connected components of a normal network.
-    pub fn split(
-        network: &Network,
-        grain: f64,
-        solver: PartSolver,
-        meter: &mut Meter,
-    ) -> Metered<Vec<Self>> {
+    pub fn split(network: &Network, granularity: f64, meter: &mut Meter) -> Metered<Vec<Self>> {
         let incidence = network.incidence();
         let mut reached = vec![false; network.node_count()];
         let mut reach = |node: u32| !std::mem::replace(&mut reached[node as usize], true);
@@ -58,34 +54,40 @@ impl Component {
             let part = selection.extract(network, &factors, &[], &mut Ledger::default(), meter)?;
             components.push(Self {
                 selection,
-                best: Incumbent::new(part, grain),
-                workers: Some(Box::new((Prover::default(), Improver::new(solver)))),
+                best: Incumbent::new(part, granularity),
+                workers: None,
+                is_active: true,
+                entries: Vec::new(),
                 spent: 0,
             });
         }
         Ok(components)
     }
 
-    pub fn is_active(&self) -> bool {
-        self.workers.is_some()
+    /// What each method has done.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        let workers = self.workers.iter().flat_map(|workers| workers.iter());
+        workers.flat_map(Worker::entries).chain(&self.entries)
     }
 
     /// Whether an elimination is on its way to a proof.
     pub fn expects_proof(&self) -> bool {
-        self.workers.as_deref().is_some_and(|(prover, _)| prover.thin.is_planned())
+        self.workers.as_deref().is_some_and(|[prover, _]| prover.expects_proof())
     }
 
     pub fn size(&self) -> usize {
         self.best.problem.network.size()
     }
 
-    /// Gives each lane about `slice` work and both at most what `meter` has left. Returns the work.
-    pub fn advance(&mut self, slice: u64, memory: usize, lanes: Lanes, meter: &Meter) -> u64 {
+    /// Gives each worker about `slice` work and both at most what `meter` has left. Returns the work.
+    pub fn advance(&mut self, slice: u64, memory: usize, workers: Workers, meter: &Meter) -> u64 {
         let warm = self.spent > WARM_UP + WARM_UP_PER_ENTRY * self.size() as u64;
-        let Some((prover, improver)) = self.workers.as_deref_mut() else { return 0 };
-        let both = lanes != Lanes::ProverOnly && warm && self.best.energy.is_finite();
+        let new = || Box::new([Method::PROVING, Method::IMPROVING].map(Worker::new));
+        let [prover, improver] = &mut **self.workers.get_or_insert_with(new);
+        let both = workers != Workers::ProverOnly && warm && self.best.energy.is_finite();
         let limit = meter.remaining() / if both { 2 } else { 1 };
         let (mut proving, mut improving) = (meter.branch(limit), meter.branch(limit));
+        let improver_before = improver.scheduler.clone();
         let mut improved = both.then(|| self.best.clone());
         let best = &mut self.best;
         let mut prove =
@@ -95,20 +97,24 @@ impl Component {
                 .as_mut()
                 .map_or(Ok(()), |best| improver.advance(best, memory / 4, slice, &mut improving))
         };
-        let (proof, improvement) = if both && lanes == Lanes::Parallel {
+        let (proof, improvement) = if both && workers == Workers::Parallel {
             rayon::join(prove, improve)
         } else {
             let proof = prove();
             (proof, if matches!(proof, Ok(true)) { Ok(()) } else { improve() })
         };
-        // After a proof the second lane is ignored, since a serial run would have skipped it.
+        // After a proof the second worker is ignored, since a serial run would have skipped it.
         let mut work = proving.spent();
-        if let Some(improved) = improved.filter(|_| !self.best.proved) {
-            work += improving.spent();
-            self.best.adopt(improved);
+        match improved {
+            Some(improved) if !self.best.proved => {
+                work += improving.spent();
+                self.best.adopt(improved);
+            }
+            _ => improver.scheduler = improver_before,
         }
         if !matches!((proof, improvement), (Ok(false), Ok(()))) {
-            self.workers = None;
+            self.entries = self.entries().cloned().collect();
+            (self.workers, self.is_active) = (None, false);
         }
         self.spent += work;
         work

@@ -1,9 +1,9 @@
-//! Sharing work among components, lanes and methods.
+//! Sharing work among components, workers and methods.
 
 mod component;
-pub(super) mod prover;
-pub(super) mod run;
-mod thin;
+pub(super) mod engine;
+mod treewidth;
+pub(super) mod worker;
 
-pub use self::component::Lanes;
-pub use self::run::{Outcome, Run};
+pub use self::component::Workers;
+pub use self::engine::{Engine, Outcome};

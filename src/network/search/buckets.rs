@@ -5,10 +5,9 @@ use std::cmp::Reverse;
 
 use crate::network::support::{Meter, Metered, cheapest, min};
 use crate::network::tables::{Ledger, Network, Projection};
+use crate::network::tuning::search::*;
 
 const NONE: u32 = u32::MAX;
-/// In a bucket at least this large, small tables are summed among themselves first.
-const STAGED_SUM: usize = 1 << 10;
 
 /// A network whose nodes have all been eliminated.
 pub struct Buckets {

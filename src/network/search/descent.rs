@@ -23,7 +23,7 @@ struct Frame {
 }
 
 /// How far a search has come.
-pub enum Progress {
+pub enum Finding {
     Unfinished,
     /// Nothing lies below this.
     Bound(f64),
@@ -61,7 +61,7 @@ impl Descent {
     }
 
     /// Searches for labellings below `cutoff` until the bound rises or the meter reads `until`.
-    pub fn advance(&mut self, cutoff: f64, until: u64, meter: &mut Meter) -> Metered<Progress> {
+    pub fn advance(&mut self, cutoff: f64, until: u64, meter: &mut Meter) -> Metered<Finding> {
         let root = self.tree.root();
         if self.current.is_none() {
             if self.step == 0.0 || self.step.is_infinite() {
@@ -75,9 +75,9 @@ impl Descent {
         let answer = self.descend(root, until, meter)?;
         self.work += meter.spent() - began;
         Ok(match answer {
-            None => Progress::Unfinished,
+            None => Finding::Unfinished,
             Some(Answer { value, label: Some(_) }) => {
-                Progress::Solved(value, self.recover(value, meter)?)
+                Finding::Solved(value, self.recover(value, meter)?)
             }
             Some(Answer { value, label: None }) => {
                 // Aim at descents that take three times the work of the one before.
@@ -88,7 +88,7 @@ impl Descent {
                     _ => {}
                 }
                 (self.bound, self.earlier_work, self.work) = (value, self.work, 0);
-                Progress::Bound(value)
+                Finding::Bound(value)
             }
         })
     }

@@ -6,7 +6,7 @@ mod descent;
 mod tree;
 
 use self::buckets::Buckets;
-use self::descent::{Descent, Progress};
+use self::descent::{Descent, Finding};
 use self::tree::Tree;
 use crate::network::dual::Relaxation;
 use crate::network::elimination::{Graph, Order};
@@ -14,15 +14,7 @@ use crate::network::incumbent::Incumbent;
 use crate::network::reduce::Trail;
 use crate::network::support::{Meter, Metered};
 use crate::network::tables::Network;
-
-/// A search runs for this multiple of its set-up before it is rebuilt on stronger bounds.
-const SEARCH_PER_SETUP: u64 = 4;
-/// An order that costs more than this is hopeless even with pruning.
-const HOPELESS_COST: f64 = 1e40;
-/// A tighter network is not worth an order that costs more than this multiple of the last one.
-const WIDENING: f64 = 1000.0;
-/// One pass over a bucket of this many bits takes a few milliseconds.
-const LARGEST_BUCKET_BITS: u32 = 22;
+use crate::network::tuning::search::*;
 
 /// A reduced network with an order that eliminates all of it.
 struct Ordered {
@@ -32,28 +24,50 @@ struct Ordered {
 }
 
 #[derive(Default)]
-pub struct Search {
+pub struct AndOrSearch {
     plan: Option<Ordered>,
     /// The running descent, with the trail of its network and the constant that its values are above.
     descent: Option<(Descent, Trail, f64)>,
+    /// Its work so far, and that at which it is rebuilt on stronger bounds.
+    spent: u64,
     rebuild_at: u64,
 }
 
-impl Search {
-    /// Rebuilds the search if that is due, now that `spent` has gone into this method.
-    pub fn refresh(
+impl AndOrSearch {
+    /// With no order to search by, the work that all methods must have had before it looks again.
+    pub fn rests_until(&self) -> u64 {
+        if self.descent.is_some() { 0 } else { SEARCH_PER_SETUP * self.rebuild_at }
+    }
+
+    /// Searches until there is a proof or the meter reads `until`, after a rebuild if that is due.
+    pub fn advance(
         &mut self,
         best: &mut Incumbent,
         relaxation: Option<&Relaxation>,
-        spent: u64,
+        memory: usize,
+        until: u64,
+        meter: &mut Meter,
+    ) -> Metered {
+        let began = meter.spent();
+        if self.descent.is_none() || self.spent >= self.rebuild_at {
+            self.spent = self.spent.max(self.rebuild_at);
+            self.refresh(best, relaxation, memory, meter)?;
+        }
+        self.descend(best, until, meter)?;
+        self.spent += meter.spent() - began;
+        Ok(())
+    }
+
+    fn refresh(
+        &mut self,
+        best: &mut Incumbent,
+        relaxation: Option<&Relaxation>,
         memory: usize,
         meter: &mut Meter,
     ) -> Metered {
-        if spent < self.rebuild_at {
-            return Ok(());
-        }
-        let budget = spent.max(30 * best.problem.network.size() as u64 + 20_000);
-        self.rebuild_at = spent + SEARCH_PER_SETUP * budget;
+        let budget =
+            self.spent.max(SETUP_PER_ENTRY * best.problem.network.size() as u64 + LEAST_SETUP);
+        self.rebuild_at = self.spent + SEARCH_PER_SETUP * budget;
         let (network, trail) = match relaxation {
             Some(relaxation) => (relaxation.network(), relaxation.trail.clone()),
             None => (best.problem.network.clone(), Trail::default()),
@@ -62,18 +76,17 @@ impl Search {
         self.rebuild(best, budget, memory, meter)
     }
 
-    /// Searches until there is a proof or the meter reads `until`.
-    pub fn advance(&mut self, best: &mut Incumbent, until: u64, meter: &mut Meter) -> Metered {
+    fn descend(&mut self, best: &mut Incumbent, until: u64, meter: &mut Meter) -> Metered {
         let Some((descent, trail, base)) = &mut self.descent else { return Ok(()) };
         while !best.exhausted && meter.spent() < until {
             let cutoff = best.cutoff(&trail.ledger);
             match descent.advance(cutoff - *base, until, meter)? {
-                Progress::Unfinished => {}
-                Progress::Bound(bound) if bound >= cutoff - *base => {
+                Finding::Unfinished => {}
+                Finding::Bound(bound) if bound >= cutoff - *base => {
                     best.conclude(cutoff, &trail.ledger)
                 }
-                Progress::Bound(bound) => best.certify(*base + bound, &trail.ledger),
-                Progress::Solved(optimum, labels) => {
+                Finding::Bound(bound) => best.certify(*base + bound, &trail.ledger),
+                Finding::Solved(optimum, labels) => {
                     best.offer(trail.lift(labels));
                     best.conclude(*base + optimum, &trail.ledger);
                 }

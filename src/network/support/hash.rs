@@ -1,32 +1,12 @@
-//! Quick hashing that is the same in every run.
+//! Hashing that is the same in every run.
 
-use std::hash::{BuildHasherDefault, Hasher};
+use std::hash::BuildHasher;
 
-/// A hasher for integer keys that are not adversarial.
-#[derive(Default)]
-pub struct Mixer(u64);
+pub use rustc_hash::FxBuildHasher as Mixed;
 
-pub type Mixed = BuildHasherDefault<Mixer>;
-
-impl Hasher for Mixer {
-    fn write(&mut self, bytes: &[u8]) {
-        for chunk in bytes.chunks(8) {
-            let mut word = [0; 8];
-            word[..chunk.len()].copy_from_slice(chunk);
-            self.write_u64(u64::from_le_bytes(word));
-        }
-    }
-
-    fn write_u64(&mut self, word: u64) {
-        self.0 = mix(self.0 ^ word);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
-
+/// Scatters a word over all bits, to break ties or to pick a slot.
 pub fn mix(word: u64) -> u64 {
-    let product = u128::from(word ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
+    // One round is linear in its input, which shows in the order of consecutive words.
+    let once = Mixed.hash_one(word ^ 0x243f_6a88_85a3_08d3);
+    Mixed.hash_one(once ^ once >> 29)
 }

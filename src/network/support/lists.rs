@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut, Range};
 
+use crate::base::group::group_pairs;
+
 #[derive(Clone, Debug)]
 pub struct Lists<T> {
     starts: Vec<usize>,
@@ -20,18 +22,8 @@ impl<T> Default for Lists<T> {
 impl<T: Copy + Default> Lists<T> {
     /// Sorts `(list, item)` pairs into `count` lists, keeping their order within each.
     pub fn grouped(count: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Self {
-        let mut starts = vec![0; count + 2];
-        pairs.clone().for_each(|(list, _)| starts[list + 2] += 1);
-        for list in 1..starts.len() {
-            starts[list] += starts[list - 1];
-        }
-        let mut items = vec![T::default(); starts[count + 1]];
-        pairs.for_each(|(list, item)| {
-            items[starts[list + 1]] = item;
-            starts[list + 1] += 1;
-        });
-        starts.pop();
-        Self { starts, items }
+        let (starts, items) = group_pairs(count, pairs);
+        Self { starts: starts.into_iter().map(|start| start as usize).collect(), items }
     }
 
     pub fn push(&mut self, list: &[T]) {

@@ -4,12 +4,10 @@ mod costs;
 mod hash;
 mod lists;
 mod meter;
-mod sum;
 mod worklist;
 
 pub use self::costs::{cheapest, fold_in_lanes, greatest_finite, greatest_finite_from, least, min};
 pub use self::hash::{Mixed, mix};
 pub use self::lists::Lists;
 pub use self::meter::{Meter, Metered, Monitor};
-pub use self::sum::Sum;
 pub use self::worklist::Worklist;

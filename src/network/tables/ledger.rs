@@ -4,7 +4,8 @@
 //! The constant is then a lower bound, and no entry that a labelling selects exceeds that
 //! labelling's excess over it. So a huge cost that good labellings avoid does not blur them.
 
-use crate::network::support::{Sum, greatest_finite_from, least};
+use crate::base::number::LowerSum;
+use crate::network::support::{greatest_finite_from, least};
 
 /// The largest relative error of one operation.
 const ROUNDOFF: f64 = f64::EPSILON / 2.0;
@@ -12,7 +13,7 @@ const ROUNDOFF: f64 = f64::EPSILON / 2.0;
 /// The constant taken out of a network so far, and the rounding error made on the way.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ledger {
-    pub constant: Sum,
+    pub constant: LowerSum,
     roundings: f64,
     /// The sum over those roundings of the largest value that each may have touched.
     magnitude: f64,

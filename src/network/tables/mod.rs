@@ -1,13 +1,13 @@
 //! Networks of tables, their parts, and the accounts of rounding.
 
-mod grain;
+mod granularity;
 mod ledger;
 mod network;
 mod offsets;
 mod projection;
 mod selection;
 
-pub use self::grain::grain;
+pub use self::granularity::granularity;
 pub use self::ledger::Ledger;
 pub use self::network::Network;
 pub use self::offsets::{expand, list_offsets};

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::network::support::{Lists, Sum, least, min};
+use crate::base::number::{LowerSum, Sum};
+use crate::network::support::{Lists, least, min};
 
 /// Nodes with unary costs, and factors with a dense table each. Costs add; `inf` forbids.
 #[derive(Clone, Debug, Default)]
@@ -148,7 +149,7 @@ impl Network {
 
     /// The sum of every table's least cost.
     pub fn trivial_bound(&self) -> f64 {
-        self.all_costs().map(least).collect::<Sum>().lower()
+        self.all_costs().map(least).collect::<LowerSum>().lower()
     }
 
     /// The factors at each node.

@@ -9,11 +9,10 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use self::oracle::Case;
-use super::{Effort, MEMORY, Monitor, Network, Outcome, solve};
-use crate::network::improve::Improver;
+use super::tuning::limits::MEMORY;
+use super::{Effort, Monitor, Network, Outcome, solve};
 use crate::network::incumbent::Incumbent;
-use crate::network::schedule::prover::{Method, Prover};
-use crate::network::schedule::run::solve_part;
+use crate::network::schedule::worker::{Method, Worker};
 use crate::network::support::Meter;
 use crate::network::tables::{Ledger, Selection};
 
@@ -49,7 +48,7 @@ impl Monitor for Watch {
 
 fn run(network: &Network, start: Option<&[u32]>, effort: Effort) -> Outcome {
     let mut watch = Watch::new(usize::MAX);
-    let outcome = solve(network, start, &effort, &mut watch);
+    let outcome = solve(network, start, &effort, &mut watch).unwrap();
     assert_eq!((&watch.labels, watch.bound), (&outcome.labels, outcome.bound));
     outcome
 }
@@ -112,11 +111,10 @@ fn networks_too_wide_to_eliminate_outright_match_the_oracle() {
 fn growing_slaves_alone_close_a_loose_relaxation() {
     let (network, watch) = (spin_glass(12, 1.0), Watch::new(usize::MAX));
     let mut meter = Meter::new(&watch, 2_000_000_000);
-    let (mut prover, mut best) = (Prover::default(), Incumbent::new(normalised(&network).0, 0.0));
+    let mut best = Incumbent::new(normalised(&network).0, 0.0);
     best.offer(run(&network, None, UNLIMITED).labels.unwrap());
-    while !best.proved {
-        prover.step(Method::Dual, &mut best, MEMORY, &mut meter).expect("a proof within the limit");
-    }
+    Worker::new(&[Method::Dual]).advance(&mut best, MEMORY, u64::MAX, &mut meter).unwrap();
+    assert!(best.proved);
 }
 
 /// Small networks are normally eliminated outright, so each method is run here on its own.
@@ -127,17 +125,14 @@ fn each_method_matches_brute_force() {
     for seed in 0..cases {
         let case = Case::random(&mut SmallRng::seed_from_u64(seed), 10, 15 + seed as usize % 30);
         let (network, optimum) = (case.network(), case.optimum());
-        let ((normal, ledger), mut meter) = (normalised(&network), Meter::new(&watch, u64::MAX));
-        for method in [Method::Dual, Method::Search, Method::Clauses] {
-            let (mut prover, mut best) = (Prover::default(), Incumbent::new(normal.clone(), 0.0));
+        let (normal, ledger) = normalised(&network);
+        for (index, alone) in Method::PROVING[1..].chunks(1).enumerate() {
+            let mut best = Incumbent::new(normal.clone(), 0.0);
             best.proved = ledger.floor() == INF;
-            for _ in 0..150 {
-                if !best.proved {
-                    // So little memory forces the search to split buckets and to lose cached answers.
-                    let memory = if method == Method::Search { 32 } else { MEMORY };
-                    prover.step(method, &mut best, memory, &mut meter).unwrap();
-                }
-            }
+            // So little memory forces the search to split buckets and to lose cached answers.
+            let memory = if alone == [Method::AndOrSearch] { 32 } else { MEMORY };
+            let mut meter = Meter::new(&watch, u64::MAX);
+            Worker::new(alone).advance(&mut best, memory, 20_000_000, &mut meter).unwrap();
             let mut bound = ledger.constant;
             bound.add(best.bound);
             bound.add(-ledger.margin(best.energy.min(f64::MAX)));
@@ -147,7 +142,7 @@ fn each_method_matches_brute_force() {
                 bound.lower(),
                 best.proved,
             );
-            proofs[method as usize] += u64::from(best.proved);
+            proofs[index] += u64::from(best.proved);
         }
     }
     assert!(proofs[0] > cases * 8 / 10 && proofs[1..] == [cases; 2], "{proofs:?}");
@@ -159,7 +154,7 @@ fn the_improver_alone_reaches_the_optimum() {
     let mut meter = Meter::new(&watch, u64::MAX);
     let mut best = Incumbent::new(normalised(&network).0, 0.0);
     best.offer(vec![0; 100]);
-    Improver::new(solve_part).advance(&mut best, MEMORY, 30_000_000, &mut meter).unwrap();
+    Worker::new(Method::IMPROVING).advance(&mut best, MEMORY, 30_000_000, &mut meter).unwrap();
     assert!(network.energy(&best.labels) < run(&network, None, UNLIMITED).energy + 1e-9);
 }
 
@@ -167,6 +162,9 @@ fn the_improver_alone_reaches_the_optimum() {
 fn threads_and_scale_change_nothing() {
     let effort = Effort { work: 60_000_000, ..UNLIMITED };
     let serial = run(&spin_glass(30, 1.0), None, effort);
+    let names = Vec::from_iter(serial.methods.iter().map(|method| method.name));
+    assert!(names.starts_with(&["reduction", "cluster dual"]) && names.contains(&"annealing"));
+    assert_eq!(serial.methods.iter().map(|method| method.work).sum::<u64>(), serial.work);
     assert!(serial.work < effort.work + effort.work / 10);
     assert_eq!(run(&spin_glass(30, 1.0), None, Effort { parallel: true, ..effort }), serial);
     let scale = 2f64.powi(-30);
@@ -180,7 +178,7 @@ fn an_interrupt_leaves_a_valid_answer() {
     let optimum = run(&network, None, UNLIMITED);
     assert!(optimum.proved);
     for polls in [0, 1, 2, 4, 8, 16, 32, 64] {
-        let outcome = solve(&network, None, &UNLIMITED, &mut Watch::new(polls));
+        let outcome = solve(&network, None, &UNLIMITED, &mut Watch::new(polls)).unwrap();
         assert!(outcome.bound <= optimum.energy && outcome.energy.is_finite());
         assert!(outcome.work < (polls as u64 + 4) << 18);
     }

@@ -93,7 +93,7 @@ pub fn core(run: &mut Run, dual: &Dual, work: u64) -> Result<ControlFlow<Status>
     let Some(restricted) = restriction.tabulate_all(model, &run.best.labels, entries) else {
         return Ok(ControlFlow::Continue(()));
     };
-    Ok(search(run, &restriction, &restricted, Effort { work, persistent: false, parallel: true }))
+    search(run, &restriction, &restricted, Effort { work, persistent: false, parallel: true })
 }
 
 /// Searches a restriction that holds an optimum, and records each round as an iteration.
@@ -102,7 +102,7 @@ pub fn search(
     restriction: &Restriction,
     restricted: &Restricted,
     effort: Effort,
-) -> ControlFlow<Status> {
+) -> Result<ControlFlow<Status>> {
     let (interrupt, constant) = (run.interrupt.clone(), restricted.constant);
     let mut watch = Watch {
         run: Mutex::new(run),
@@ -112,14 +112,12 @@ pub fn search(
         is_over: AtomicBool::new(false),
         status: None,
     };
-    let outcome = network::solve(&restricted.network, Some(&restricted.start), &effort, &mut watch);
+    let outcome =
+        network::solve(&restricted.network, Some(&restricted.start), &effort, &mut watch)?;
     watch.take(outcome.labels.as_deref(), outcome.bound);
     let run = &mut **lock(&watch.run);
     run.proved |= outcome.proved;
-    match watch.status {
-        Some(status) => ControlFlow::Break(status),
-        None => run.end_iteration(),
-    }
+    Ok(watch.status.map_or_else(|| run.end_iteration(), ControlFlow::Break))
 }
 
 struct Watch<'r, 'a, 'c> {

@@ -58,7 +58,7 @@ impl Thinness {
         };
         // The engine orders what is left after its reduction, which may come out somewhat worse.
         let work = 32 * (cost + WORK_PER_NODE * model.node_count() as u64).max(SAMPLE_WORK);
-        Ok(search(run, &all, &tables, Effort { work, persistent: false, parallel: true }))
+        search(run, &all, &tables, Effort { work, persistent: false, parallel: true })
     }
 }
 

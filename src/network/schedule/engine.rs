@@ -2,18 +2,16 @@
 
 use rayon::prelude::*;
 
-use super::component::{Component, Lanes};
+use super::component::{Component, Workers};
+use crate::base::number::LowerSum;
+use crate::base::report::Entry;
+use crate::base::schedule::{Scheduler, Standing, Step};
 use crate::network::improve::PartOutcome;
 use crate::network::incumbent::round;
 use crate::network::reduce::Trail;
-use crate::network::support::{Meter, Metered, Sum, cheapest, greatest_finite};
-use crate::network::tables::{Network, grain};
-
-/// The work of a lane in the first round and in the longest ones, which set the pace of reports.
-const FIRST_ROUND: u64 = 1 << 16;
-const LONGEST_ROUND: u64 = 1 << 27;
-/// The memory, in table entries, that even the smallest of many components may use.
-const LEAST_MEMORY: usize = 1 << 12;
+use crate::network::support::{Meter, Metered, cheapest, greatest_finite};
+use crate::network::tables::{Network, granularity};
+use crate::network::tuning::schedule::*;
 
 /// What a solve found.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,11 +26,15 @@ pub struct Outcome {
     pub proved: bool,
     /// Counted work.
     pub work: u64,
+    /// The methods that ran, with the work and the gains of each.
+    pub methods: Vec<Entry>,
 }
 
-pub struct Run<'a> {
+pub struct Engine<'a> {
     network: &'a Network,
     memory: usize,
+    /// The sum of every table's least cost.
+    floor: f64,
     trail: Trail,
     reduced_nodes: usize,
     components: Vec<Component>,
@@ -42,8 +44,8 @@ pub struct Run<'a> {
     pub outcome: Outcome,
 }
 
-impl<'a> Run<'a> {
-    /// Reduces the network, which is all that most small or thin ones need.
+impl<'a> Engine<'a> {
+    /// Reduces the network, which is all that most small or narrow ones need.
     pub fn new(
         network: &'a Network,
         start: Option<&[u32]>,
@@ -56,10 +58,12 @@ impl<'a> Run<'a> {
             bound: f64::NEG_INFINITY,
             proved: false,
             work: 0,
+            methods: Vec::new(),
         };
-        let mut run = Self {
+        let mut engine = Self {
             network,
             memory,
+            floor: network.trivial_bound(),
             trail: Trail::default(),
             reduced_nodes: 0,
             components: Vec::new(),
@@ -68,19 +72,25 @@ impl<'a> Run<'a> {
             outcome,
         };
         if let Some(start) = start {
-            run.offer(start.to_vec());
+            engine.offer(start.to_vec());
         }
-        if run.prepare(start, meter).is_ok() {
-            run.collect();
+        let before = Standing { energy: engine.outcome.energy, bound: engine.floor };
+        if meter.check().and_then(|()| engine.prepare(start, meter)).is_ok() {
+            engine.collect();
         } else {
-            run.components.clear();
-            run.outcome.bound = network.trivial_bound();
-            run.outcome.proved = run.outcome.bound == f64::INFINITY;
+            engine.components.clear();
+            engine.outcome.bound = before.bound;
+            engine.outcome.proved = engine.outcome.bound == f64::INFINITY;
         }
-        if run.outcome.labels.is_none() && !run.outcome.proved {
-            run.offer(network.nodes().map(|node| cheapest(network.unary(node))).collect());
+        if engine.outcome.labels.is_none() && !engine.outcome.proved {
+            engine.offer(network.nodes().map(|node| cheapest(network.unary(node))).collect());
         }
-        run
+        let (mut accounts, Outcome { energy, bound, .. }) =
+            (Scheduler::new(["reduction"]), &engine.outcome);
+        let after = Standing { energy: *energy, bound: *bound };
+        accounts.record(0, Step::of(meter.spent()), before, after);
+        engine.outcome.methods = accounts.entries().cloned().collect();
+        engine
     }
 
     fn prepare(&mut self, start: Option<&[u32]>, meter: &mut Meter) -> Metered {
@@ -89,11 +99,11 @@ impl<'a> Run<'a> {
         if reduced.node_count() == 0 {
             return Ok(());
         }
-        // A grain is of use only if it is far above the rounding so far.
+        // A granularity is of use only if it is far above the rounding so far.
         let span: f64 = reduced.all_costs().map(greatest_finite).sum();
         let finest = 1000.0 * self.trail.ledger.margin(f64::MAX) + 1e-12 * span;
-        let grain = grain(self.network, finest, meter)?;
-        self.components = Component::split(&reduced, grain, solve_part, meter)?;
+        let granularity = granularity(self.network, finest, meter)?;
+        self.components = Component::split(&reduced, granularity, meter)?;
         let start = start.map(|start| self.trail.project(start));
         for Component { selection, best, .. } in &mut self.components {
             let labels = match &start {
@@ -106,8 +116,16 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// Ends a solve that took `work`.
+    pub fn finish(mut self, work: u64) -> Outcome {
+        let mut methods = std::mem::take(&mut self.outcome.methods);
+        let entries = self.components.iter().flat_map(Component::entries);
+        entries.for_each(|entry| Entry::merge(&mut methods, entry));
+        Outcome { work, methods, ..self.outcome }
+    }
+
     pub fn is_finished(&self) -> bool {
-        self.outcome.proved || !self.components.iter().any(Component::is_active)
+        self.outcome.proved || !self.components.iter().any(|component| component.is_active)
     }
 
     /// Whether work that shows no progress yet is sure to end in a proof of some component.
@@ -116,11 +134,12 @@ impl<'a> Run<'a> {
     }
 
     /// Advances every open component. Work and memory are shared out by size.
-    pub fn advance(&mut self, lanes: Lanes, meter: &mut Meter) -> Metered {
+    pub fn advance(&mut self, workers: Workers, meter: &mut Meter) -> Metered {
         let mut active: Vec<_> =
-            self.components.iter_mut().filter(|component| component.is_active()).collect();
+            self.components.iter_mut().filter(|component| component.is_active).collect();
         let total: usize = active.iter().map(|component| component.size()).sum();
-        let spread = lanes == Lanes::Parallel && active.len() > 1 && self.round > 16 * FIRST_ROUND;
+        let spread =
+            workers == Workers::Parallel && active.len() > 1 && self.round > 16 * FIRST_ROUND;
         let advance = |component: &mut &mut Component| {
             let part =
                 |whole: u64| (u128::from(whole) * component.size() as u128 / total as u128) as u64;
@@ -128,7 +147,7 @@ impl<'a> Run<'a> {
             let slice = part(self.round).max(1);
             let mut meter = meter.branch(part(meter.remaining()).max(1));
             // Thousands of small components would each finish before their own first poll.
-            meter.check().map_or(0, |()| component.advance(slice, memory, lanes, &meter))
+            meter.check().map_or(0, |()| component.advance(slice, memory, workers, &meter))
         };
         let work: u64 = if spread {
             active.par_iter_mut().map(advance).sum()
@@ -160,7 +179,7 @@ impl<'a> Run<'a> {
     fn collect(&mut self) {
         let bests = || self.components.iter().map(|component| &component.best);
         let excess: f64 = bests().map(|best| best.energy).sum();
-        let bound = bests().map(|best| best.bound).collect::<Sum>();
+        let bound = bests().map(|best| best.bound).collect::<LowerSum>();
         let all_proved = bests().all(|best| best.proved);
         let ledger = self.trail.ledger;
         if ledger.floor() == f64::INFINITY || bound.value() == f64::INFINITY {
@@ -180,7 +199,7 @@ impl<'a> Run<'a> {
         let mut margin = ledger.margin(f64::MAX);
         if margin > 1e-14 * total.value().abs() {
             // Some large costs were rounded, but an optimum below the bound selects none of them.
-            margin = ledger.margin(2.0 * (total.value() - self.network.trivial_bound()).abs());
+            margin = ledger.margin(2.0 * (total.value() - self.floor).abs());
         }
         total.add(-margin);
         self.outcome.bound = self.outcome.bound.max(total.lower()).min(self.outcome.energy);
@@ -195,8 +214,8 @@ pub fn solve_part(
     memory: usize,
     meter: &mut Meter,
 ) -> PartOutcome {
-    let mut run = Run::new(network, Some(start), memory, meter);
-    while !run.is_finished() && run.advance(Lanes::ProverOnly, meter).is_ok() {}
-    let Outcome { labels, energy, proved, .. } = run.outcome;
+    let mut engine = Engine::new(network, Some(start), memory, meter);
+    while !engine.is_finished() && engine.advance(Workers::ProverOnly, meter).is_ok() {}
+    let Outcome { labels, energy, proved, .. } = engine.outcome;
     PartOutcome { labels, energy, proved }
 }
