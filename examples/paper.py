@@ -58,7 +58,7 @@ def outcome(result: Result) -> str:
 
 def pace(model: Model) -> str:
     """The time of the paper's iteration: every strip solved once, and a subgradient step."""
-    history = model.solve("subgradient", "strips", max_iterations=11).history
+    history = model.solve(method="subgradient", decomposition="strips", max_iterations=11).history
     return f"{1000 * np.median(np.diff([entry.seconds for entry in history])):.1f} ms an iteration"
 
 
@@ -135,7 +135,7 @@ def curves(figure: Figure) -> Report:
     for row, (name, model) in zip(figure.subplots(2, 2, sharey="row"), models.items(), strict=True):
         for axes, method in zip(row, ["subgradient", "min_marginals"], strict=True):
             for colour, slaves in [("C0", "strips"), ("C1", "cliques")]:
-                result = model.solve(method, slaves, max_iterations=200)
+                result = model.solve(method=method, decomposition=slaves, max_iterations=200)
                 iterations, _, energies, bounds = zip(*result.history, strict=True)
                 axes.plot(iterations, energies, colour, label=f"{slaves}: energy")
                 axes.plot(iterations, bounds, colour + "--", label=f"{slaves}: bound")

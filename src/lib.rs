@@ -28,6 +28,7 @@ mod io;
 mod kernel;
 mod model;
 mod network;
+mod presolve;
 mod primal;
 #[cfg(feature = "python")]
 mod python;

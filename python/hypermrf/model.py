@@ -242,6 +242,7 @@ class Model:
 
     def solve(
         self,
+        *,
         method: Method = "auto",
         decomposition: Decomposition = "auto",
         time_limit: float | None = None,
@@ -268,7 +269,8 @@ class Model:
             init: A labelling or a result to start from; the answer is never worse. This model's
                 latest result also brings its multipliers, which makes re-solving after
                 `set_unary` or `fix` quick.
-            callback: Called with a `Progress` after each iteration. Returning true stops the solve.
+            callback: Called with a `Progress` after each iteration, and at least once a second.
+                Returning true stops the solve.
             progress: Whether to show a progress bar.
             min_marginals: Whether to fill in `Result.min_marginals`.
 

@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ._core import Solution
+    from .report import Report
 
-Status = Literal["optimal", "infeasible", "converged", "time_limit", "iteration_limit", "stopped"]
+Status = Literal[
+    "optimal", "infeasible", "converged", "none_found", "time_limit", "iteration_limit", "stopped"
+]
 
 
 class Progress(NamedTuple):
@@ -55,6 +58,7 @@ class Result:
         self.energy, self.lower_bound = solution.energy, solution.lower_bound
         self.status = solution.status
         self.labels, self._rows, self.min_marginals = solution.take_arrays()
+        self._report = solution.report, *solution.report_rows()
 
     @property
     def gap(self) -> float:
@@ -65,6 +69,13 @@ class Result:
     def history(self) -> list[Progress]:
         """One entry per iteration."""
         return [Progress(number, *row) for number, row in enumerate(self._rows.tolist(), start=1)]
+
+    @cached_property
+    def report(self) -> Report:
+        """What ran, the work that it got and what it gained. It prints as a table."""
+        from .report import Report
+
+        return Report(*self._report)
 
     def plot(self, axes: Axes | None = None) -> Axes:
         """Draws the energy and the bound against time, on new axes unless some are given."""

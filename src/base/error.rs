@@ -37,6 +37,13 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
+impl Error {
+    /// Whether this is the error with which work gives up once its interrupt is due.
+    pub(crate) fn is_interruption(&self) -> bool {
+        matches!(self, Self::Io(error) if error.kind() == std::io::ErrorKind::Interrupted)
+    }
+}
+
 /// The result of a call that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 

@@ -2,21 +2,29 @@
 
 use std::hint::black_box;
 use std::ops::{Deref, DerefMut};
+use std::path::Path;
 
 use bytemuck::{Pod, Zeroable};
 
 use super::error::{Error, Result};
+use super::headroom::headroom;
 
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// Refuses a job of `bytes` that the system would not grant.
+/// Reading the system's limits takes as long as touching a megabyte, so smaller jobs skip it.
+const WORTH_A_LOOK: f64 = (16 << 20) as f64;
+/// What must be left after any checked job, for the allocations that are too small to check.
+const SPARE: f64 = (8 << 20) as f64;
+
+/// Refuses a job of `bytes` that the system would not grant. Every limit on memory is kept here.
 ///
 /// Reserving address space touches no page, so this is quick, and it answers to `ulimit -v`.
 pub fn check_fits(what: &str, bytes: f64) -> Result<()> {
-    if bytes < HUGE_PAGE as f64
-        || black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes as usize).is_ok()
-    {
+    let can_reserve =
+        || black_box(&mut Vec::<u8>::new()).try_reserve_exact((bytes + SPARE) as usize).is_ok();
+    let is_backed = || bytes < WORTH_A_LOOK || bytes + SPARE <= headroom(Path::new("/"));
+    if bytes < HUGE_PAGE as f64 || can_reserve() && is_backed() {
         return Ok(());
     }
     Err(out_of_memory(what, bytes))
@@ -30,8 +38,15 @@ fn out_of_memory(what: &str, bytes: f64) -> Error {
     }
 }
 
+/// A smaller array is checked by its own allocation.
+fn check_backed<T>(what: &str, len: usize) -> Result<()> {
+    let bytes = len as f64 * size_of::<T>() as f64;
+    if bytes < WORTH_A_LOOK { Ok(()) } else { check_fits(what, bytes) }
+}
+
 /// An empty vector with room for `len` items.
 pub fn reserved<T>(what: &str, len: usize) -> Result<Vec<T>> {
+    check_backed::<T>(what, len)?;
     let mut items = Vec::new();
     items
         .try_reserve_exact(len)
@@ -42,6 +57,7 @@ pub fn reserved<T>(what: &str, len: usize) -> Result<Vec<T>> {
 
 /// A vector of zeros, whose pages cost nothing until they are touched.
 pub fn zeroed<T: Zeroable>(what: &str, len: usize) -> Result<Vec<T>> {
+    check_backed::<T>(what, len)?;
     let mut items = bytemuck::try_zeroed_vec(len)
         .map_err(|()| out_of_memory(what, len as f64 * size_of::<T>() as f64))?;
     ask_for_huge_pages(&mut items);

@@ -3,9 +3,9 @@
 pub mod arrays;
 pub mod error;
 pub mod group;
+mod headroom;
 pub mod memory;
 pub mod number;
 pub mod report;
-#[allow(dead_code)]
 pub mod schedule;
 pub mod threads;

@@ -35,6 +35,13 @@ impl Sum {
         self.lost += other.lost;
     }
 
+    /// `self - other`, rounded once. `other` must be finite.
+    pub fn minus(mut self, other: Self) -> f64 {
+        self.add(-other.total);
+        self.add(-other.lost);
+        self.value()
+    }
+
     pub fn value(self) -> f64 {
         if self.total.is_finite() { self.total + self.lost } else { self.total }
     }
@@ -111,6 +118,12 @@ pub fn grain(numbers: impl IntoIterator<Item = f64>) -> f64 {
 pub fn grain_of<T: Copy + Into<f64> + Sync>(numbers: &[T]) -> f64 {
     let of_piece = |piece| least_of(&numbers[piece], f64::INFINITY, |x: T| lowest_bit(x.into()));
     least(&map_pieces(numbers.len(), PIECE / 2, of_piece))
+}
+
+/// The least multiple of `grain`, a power of two or 0 for none, that is not below `bound`.
+pub fn round_up(bound: f64, grain: f64) -> f64 {
+    let lifted = (bound / grain).ceil() * grain;
+    if lifted.is_finite() { lifted } else { bound }
 }
 
 /// The value of a number's lowest bit; infinite for zero and for infinity.

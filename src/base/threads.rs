@@ -8,12 +8,12 @@ use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::error::Result;
+use super::error::{Error, Result};
 
 /// The pools that no job is using, by process id and size.
 static IDLE: Mutex<Vec<((u32, usize), ThreadPool)>> = Mutex::new(Vec::new());
@@ -64,15 +64,28 @@ impl Interrupt {
         self.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed))
     }
 
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    /// The same, with the deadline brought forward.
+    pub fn earlier(&self, by: Duration) -> Self {
+        let deadline = self.deadline.map(|end| end.checked_sub(by).unwrap_or_else(Instant::now));
+        Self { deadline, ..self.clone() }
+    }
+
     /// How much of the time from `start` to the deadline has passed; 0 if there is none.
     pub fn share_used_since(&self, start: Instant) -> f64 {
         self.deadline.map_or(0.0, |deadline| start.elapsed().div_duration_f64(deadline - start))
     }
 
-    /// For work that can fail anyway: an error if it is due, for the caller to recognise by
-    /// asking [`Self::is_due`].
+    /// For work that can fail anyway: an error if it is due, which the portfolio recognises.
     pub fn check(&self) -> Result<()> {
-        if self.is_due() { Err(io::Error::from(io::ErrorKind::Interrupted).into()) } else { Ok(()) }
+        if self.is_due() { Err(Self::error()) } else { Ok(()) }
+    }
+
+    pub fn error() -> Error {
+        io::Error::from(io::ErrorKind::Interrupted).into()
     }
 
     pub fn is_due(&self) -> bool {

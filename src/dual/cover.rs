@@ -77,8 +77,14 @@ impl Settings {
         }
     }
 
-    fn partition<'a>(&self, model: &'a Model) -> Result<Option<Partition<'a>>> {
-        (self.kind.1 == Walk::ByNodes).then(|| Partition::new(model, self.block_size)).transpose()
+    fn partition<'a>(
+        &self,
+        model: &'a Model,
+        interrupt: &Interrupt,
+    ) -> Result<Option<Partition<'a>>> {
+        (self.kind.1 == Walk::ByNodes)
+            .then(|| Partition::new(model, self.block_size, interrupt))
+            .transpose()
     }
 }
 
@@ -104,7 +110,7 @@ impl<'a> Cover<'a> {
         let bytes = slots * (4.0 * vectors.stride as f64 + BYTES_PER_SLOT[usize::from(is_regular)]);
         check_fits("solving this model", if slots > MAX_SLOTS { f64::MAX } else { bytes })?;
 
-        let partition = settings.partition(model)?;
+        let partition = settings.partition(model, interrupt)?;
         let rank =
             |node: u32| partition.as_ref().map_or(node.into(), |partition| partition.rank(node));
         let allows_paths = kind == (Decomposition::Auto, Walk::ByNodes);
@@ -133,9 +139,10 @@ impl<'a> Cover<'a> {
         model: &'a Model,
         settings: Settings,
         families: Vec<Family>,
+        interrupt: &Interrupt,
     ) -> Result<Self> {
         let engine = Engine::new(&families, settings.vectors)?;
-        Ok(Self { settings, families, engine, partition: settings.partition(model)? })
+        Ok(Self { settings, families, engine, partition: settings.partition(model, interrupt)? })
     }
 
     /// Returns nothing if it was interrupted.

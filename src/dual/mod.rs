@@ -34,7 +34,7 @@ use self::layout::Layout;
 pub use self::narrowing::Narrowed;
 pub use self::subgradient::Subgradient;
 use self::sweep::{Engine, Kept, Mail};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::memory::{Buffer, check_fits};
 use crate::base::threads::Interrupt;
 use crate::model::Model;
@@ -84,7 +84,7 @@ impl Dual {
         interrupt: &Interrupt,
     ) -> Result<Option<Self>> {
         let dual = match Cover::new(model, settings, interrupt) {
-            Err(Error::Io(_)) if interrupt.is_due() => None,
+            Err(error) if error.is_interruption() => None,
             cover => Self::blank(model, cover?, interrupt)?,
         };
         Ok(dual.and_then(|mut dual| dual.share_unaries(survey, interrupt).map(|()| dual)))

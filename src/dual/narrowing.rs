@@ -57,8 +57,12 @@ impl Dual {
         let shortlists = Arc::new(Shortlists::new(len, labels, &likeliest));
         let families =
             self.families.iter().filter_map(|family| family.narrowed(&shortlists, vectors));
-        let cover =
-            Cover::with_families(model, Settings { vectors, ..self.settings }, families.collect())?;
+        let cover = Cover::with_families(
+            model,
+            Settings { vectors, ..self.settings },
+            families.collect(),
+            interrupt,
+        )?;
         let Some(mut dual) = Self::blank(model, cover, interrupt)? else { return Ok(None) };
         dual.copy_multipliers(self, &shortlists);
         let listen = Recipe { relaxation: 0.0, ..Recipe::PLAIN };

@@ -41,11 +41,42 @@ pub fn ravel(coordinates: &[usize], shape: &[usize]) -> usize {
     coordinates.iter().zip(shape).fold(0, |index, (coordinate, size)| index * size + coordinate)
 }
 
+/// The coordinates of some points within their bounding box, and its sizes.
+pub(super) fn in_bounding_box(points: &[Vec<isize>], axes: usize) -> (Vec<Vec<usize>>, Vec<usize>) {
+    let corner: Vec<isize> =
+        (0..axes).filter_map(|axis| points.iter().map(|point| point[axis]).min()).collect();
+    let inside =
+        |point: &Vec<isize>| point.iter().zip(&corner).map(|(at, &low)| at.abs_diff(low)).collect();
+    let members: Vec<Vec<usize>> = points.iter().map(inside).collect();
+    let size = |axis: usize| members.iter().map(|member| member[axis].saturating_add(1)).max();
+    let extent = (0..axes).filter_map(size).collect();
+    (members, extent)
+}
+
 impl Window {
-    pub fn new(members: Vec<Vec<usize>>, extent: &[usize], shape: &[usize]) -> Self {
+    pub(super) fn new(members: Vec<Vec<usize>>, extent: &[usize], shape: &[usize]) -> Self {
         let grid = shape.iter().zip(extent).map(|(size, extent)| size + 1 - extent).collect();
         let offsets = members.iter().map(|member| ravel(member, shape) as u32).collect();
         Self { grid, members, offsets, shape: shape.to_vec() }
+    }
+
+    /// The window whose members lie at these `steps` from any one point, if it fits in `shape`.
+    pub fn of_steps(steps: &[Vec<isize>], shape: &[usize]) -> Option<Self> {
+        let (members, extent) = in_bounding_box(steps, shape.len());
+        let fits = extent.iter().zip(shape).all(|(extent, size)| extent <= size);
+        fits.then(|| Self::new(members, &extent, shape))
+    }
+
+    /// The clique whose bounding box has its corner at `node`, if there is one.
+    #[inline]
+    pub fn at_corner(&self, node: u32) -> Option<usize> {
+        let (mut rest, mut clique, mut stride) = (node, 0, 1);
+        for (&positions, &size) in self.grid[1..].iter().zip(&self.shape[1..]).rev() {
+            let at = (rest % size as u32) as usize;
+            (at < positions).then_some(())?;
+            (rest, clique, stride) = (rest / size as u32, clique + at * stride, stride * positions);
+        }
+        ((rest as usize) < self.grid[0]).then_some(clique + rest as usize * stride)
     }
 
     /// The node at the corner of a clique's bounding box.

@@ -70,6 +70,14 @@ impl Domain {
         self.counts.get(node as usize).map_or(self.labels, |&count| count as usize)
     }
 
+    /// The label counts of all nodes, summed.
+    pub fn total_labels(&self) -> usize {
+        match self.is_ragged() {
+            true => self.counts.iter().map(|&count| count as usize).sum(),
+            false => self.nodes() * self.labels,
+        }
+    }
+
     pub fn is_ragged(&self) -> bool {
         !self.counts.is_empty()
     }

@@ -4,10 +4,58 @@ use std::sync::Arc;
 
 use super::cliques::Cliques;
 use super::term::Term;
-use crate::base::memory::ask_for_huge_pages;
+use crate::base::error::Result;
+use crate::base::memory::zeroed;
+use crate::base::threads::Interrupt;
 
 /// Being in a larger clique together does not make two nodes neighbours.
 const SMALL_CLIQUE: usize = 32;
+/// Scattered writes between looks at the interrupt: a few milliseconds.
+const LOOK_EVERY: usize = 1 << 17;
+
+/// The term and the number of each listed clique, by node.
+#[derive(Debug, Default)]
+pub struct ListedIndex {
+    starts: Vec<usize>,
+    cliques: Vec<[u32; 2]>,
+}
+
+impl ListedIndex {
+    /// It fails once `interrupt` is due.
+    pub fn new(terms: &[Arc<Term>], nodes: usize, interrupt: &Interrupt) -> Result<Self> {
+        let lists = terms.iter().zip(0..).filter_map(|(term, index)| match &term.cliques {
+            Cliques::Listed(listed) => Some((index, listed)),
+            Cliques::Window(_) => None,
+        });
+        if lists.clone().next().is_none() {
+            return Ok(Self::default());
+        }
+        // A counting sort that writes the entries directly, which `group_by` would do in a further
+        // pass over a copy of all terms' members.
+        let mut starts: Vec<usize> = zeroed("the cliques of each node", nodes + 2)?;
+        for members in lists.clone().flat_map(|(_, listed)| listed.members.chunks(LOOK_EVERY)) {
+            if members.len() == LOOK_EVERY {
+                interrupt.check()?;
+            }
+            members.iter().for_each(|&node| starts[node as usize + 2] += 1);
+        }
+        (1..starts.len()).for_each(|i| starts[i] += starts[i - 1]);
+        let mut cliques = zeroed("the cliques of each node", starts[nodes + 1])?;
+        for (term, listed) in lists {
+            for clique in 0..listed.starts.len() - 1 {
+                if (clique + 1) % LOOK_EVERY == 0 {
+                    interrupt.check()?;
+                }
+                for &node in listed.members(clique) {
+                    let next = &mut starts[node as usize + 1];
+                    cliques[*next] = [term, clique as u32];
+                    *next += 1;
+                }
+            }
+        }
+        Ok(Self { starts, cliques })
+    }
+}
 
 /// Finds the cliques around a node: by arithmetic for windows, from one index for the rest.
 #[derive(Debug)]
@@ -15,39 +63,13 @@ pub struct Incidence<'a> {
     terms: &'a [Arc<Term>],
     shape: &'a [usize],
     windows: Vec<usize>,
-    starts: Vec<usize>,
-    listed: Vec<(u32, u32)>,
+    listed: Arc<ListedIndex>,
 }
 
 impl<'a> Incidence<'a> {
-    pub(super) fn new(terms: &'a [Arc<Term>], shape: &'a [usize]) -> Self {
+    pub fn new(terms: &'a [Arc<Term>], shape: &'a [usize], listed: Arc<ListedIndex>) -> Self {
         let is_window = |&term: &usize| matches!(terms[term].cliques, Cliques::Window(_));
-        let windows: Vec<usize> = (0..terms.len()).filter(is_window).collect();
-        let lists = terms.iter().zip(0..).filter_map(|(term, index)| match &term.cliques {
-            Cliques::Listed(listed) => Some((index, listed)),
-            Cliques::Window(_) => None,
-        });
-        let nodes = if windows.len() == terms.len() { 0 } else { shape.iter().product() };
-        // A counting sort that writes the entries directly, which `group_by` would do in a further
-        // pass over a copy of all terms' members.
-        let mut starts = vec![0; nodes + 2];
-        ask_for_huge_pages(&mut starts);
-        for (_, cliques) in lists.clone() {
-            cliques.members.iter().for_each(|&node| starts[node as usize + 2] += 1);
-        }
-        (1..starts.len()).for_each(|i| starts[i] += starts[i - 1]);
-        let mut listed = vec![(0, 0); starts[nodes + 1]];
-        ask_for_huge_pages(&mut listed);
-        for (term, cliques) in lists {
-            for clique in 0..cliques.starts.len() - 1 {
-                for &node in cliques.members(clique) {
-                    let next = &mut starts[node as usize + 1];
-                    listed[*next] = (term, clique as u32);
-                    *next += 1;
-                }
-            }
-        }
-        Self { terms, shape, windows, starts, listed }
+        Self { terms, shape, windows: (0..terms.len()).filter(is_window).collect(), listed }
     }
 
     /// Calls `visit` with the members of each small clique that holds `node`, itself included.
@@ -81,9 +103,10 @@ impl<'a> Incidence<'a> {
                 }
             }
         }
-        if !self.listed.is_empty() {
-            let entries = &self.listed[self.starts[node as usize]..self.starts[node as usize + 1]];
-            entries.iter().for_each(|&(term, clique)| visit(term as usize, clique as usize));
+        let ListedIndex { starts, cliques } = &*self.listed;
+        if !cliques.is_empty() {
+            let entries = &cliques[starts[node as usize]..starts[node as usize + 1]];
+            entries.iter().for_each(|&[term, clique]| visit(term as usize, clique as usize));
         }
     }
 }

@@ -21,13 +21,13 @@ pub mod unary;
 pub mod values;
 pub mod vectors;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array, ArrayView, Dimension};
 
 use self::costs::{Costs, MAX_MAGNITUDE, check_costs};
 use self::domain::{Domain, check_shape};
-use self::incidence::Incidence;
+use self::incidence::{Incidence, ListedIndex};
 use self::names::Names;
 use self::nodes::{FREE, Label, Nodes};
 use self::placement::Placement;
@@ -39,6 +39,7 @@ use crate::base::arrays::{copy, first_wrong};
 use crate::base::error::{Result, ensure, refuse, tuple};
 use crate::base::memory;
 use crate::base::number::{grain, lesser};
+use crate::base::threads::Interrupt;
 
 /// What a term with one small clique takes, in a dozen small allocations.
 const BYTES_PER_TERM: usize = 2048;
@@ -59,6 +60,8 @@ pub struct Model {
     pub(crate) terms: Vec<Arc<Term>>,
     /// For each call that added terms, how many there were after it.
     pub(crate) calls: Vec<usize>,
+    /// Of `terms`, once it has been asked for. Change those by [`Self::with_terms`].
+    index: OnceLock<Arc<ListedIndex>>,
     pub(crate) constant: f64,
     pub(crate) ceiling: f64,
     pub(crate) names: Option<Arc<Names>>,
@@ -99,6 +102,7 @@ impl Model {
             nodes,
             terms: Vec::new(),
             calls: Vec::new(),
+            index: OnceLock::new(),
             constant: 0.0,
             ceiling: f64::INFINITY,
             names: None,
@@ -212,6 +216,7 @@ impl Model {
         memory::grow("the terms", &mut self.terms, terms.len(), BYTES_PER_TERM)?;
         self.terms.extend(terms.into_iter().filter(|term| term.cliques.count() > 0));
         self.calls.push(self.terms.len());
+        self.index.take();
         Ok(self)
     }
 
@@ -272,6 +277,18 @@ impl Model {
         self.terms.iter().map(|term| (term.potential.name(), term.cliques.count()))
     }
 
+    /// The same nodes under other terms.
+    pub(crate) fn with_terms(&self, terms: Vec<Arc<Term>>) -> Self {
+        Self {
+            nodes: self.nodes.clone(),
+            calls: vec![terms.len()],
+            terms,
+            index: OnceLock::new(),
+            names: None,
+            ..*self
+        }
+    }
+
     /// Whether `terms` are this model's very own, so that what was built from them still holds.
     pub(crate) fn has_terms(&self, terms: &[Arc<Term>]) -> bool {
         self.terms.iter().map(Arc::as_ptr).eq(terms.iter().map(Arc::as_ptr))
@@ -297,8 +314,25 @@ impl Model {
         terms.chain([self.nodes.unary.grain()]).fold(grain([self.constant]), lesser)
     }
 
+    /// The sizes of all cliques, summed.
+    pub(crate) fn memberships(&self) -> usize {
+        self.terms.iter().map(|term| term.cliques.memberships()).sum()
+    }
+
+    /// Indexes the listed cliques by node and keeps the index, so that [`Self::incidence`] is quick
+    /// and cannot run out of memory. It fails once `interrupt` is due.
+    pub(crate) fn index_cliques(&self, interrupt: &Interrupt) -> Result<()> {
+        if self.index.get().is_none() {
+            let index = ListedIndex::new(&self.terms, self.node_count(), interrupt)?;
+            self.index.get_or_init(|| Arc::new(index));
+        }
+        Ok(())
+    }
+
     pub(crate) fn incidence(&self) -> Incidence<'_> {
-        Incidence::new(&self.terms, self.shape())
+        let build = || ListedIndex::new(&self.terms, self.node_count(), &Interrupt::default());
+        let index = self.index.get().cloned().unwrap_or_else(|| Arc::new(build().expect("memory")));
+        Incidence::new(&self.terms, self.shape(), index)
     }
 
     pub(crate) fn unary_shape(&self) -> Vec<usize> {

@@ -2,7 +2,7 @@
 
 use ndarray::{ArrayD, ArrayView, Dimension};
 
-use super::cliques::{Cliques, Listed, Window};
+use super::cliques::{Cliques, Listed, Window, in_bounding_box};
 use super::costs::unravel;
 use super::domain::{Domain, MAX_COUNT};
 use super::nodes::Nodes;
@@ -172,14 +172,7 @@ fn stencil(offsets: &[Vec<isize>], shape: &[usize]) -> Result<Cliques> {
     if let Some(pair) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
         refuse!("offsets", "{} is given twice", tuple(&pair[0]));
     }
-    let axes = 0..shape.len();
-    let corner: Vec<isize> =
-        axes.clone().filter_map(|a| offsets.iter().map(|o| o[a]).min()).collect();
-    let inside =
-        |offset: &Vec<isize>| offset.iter().zip(&corner).map(|(o, &c)| o.abs_diff(c)).collect();
-    let members: Vec<Vec<usize>> = offsets.iter().map(inside).collect();
-    let extent: Vec<usize> =
-        axes.filter_map(|a| members.iter().map(|m| m[a].saturating_add(1)).max()).collect();
+    let (members, extent) = in_bounding_box(offsets, shape.len());
     check_stencil("offsets", members.len() as f64, &extent, shape)?;
     Ok(Cliques::Window(Window::new(members, &extent, shape)))
 }

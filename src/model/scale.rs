@@ -28,7 +28,8 @@ impl Model {
         let cliques: usize = self.terms.iter().map(|term| term.cliques.count()).sum();
         let (mut costs, mut buffer) = (Vec::new(), Vec::new());
         for term in &self.terms {
-            let share = (SAMPLES * term.cliques.count()).div_ceil(cliques);
+            let share =
+                (SAMPLES * term.cliques.count()).div_ceil(cliques).min(4 * term.cliques.count());
             for _ in 0..share.min(1 + MAX_MEMBERS / term.cliques.largest().max(1)) {
                 let clique = random.random_range(0..term.cliques.count());
                 let members = term.cliques.members(clique, &mut buffer);

@@ -21,6 +21,8 @@ pub struct Summary {
     /// The widest gap between two finite costs of one clique.
     pub spread: f64,
     pub forbids: bool,
+    /// About how many cliques may have an infinite cost.
+    pub forbidding: usize,
     pub negative_weights: bool,
     /// Whether some clique has a cost above its default.
     pub exceeds_default: bool,
@@ -62,6 +64,7 @@ impl Summary {
             let span = potential.span(clique, term.cliques.size_of(clique));
             let weight = term.weights.at(clique);
             all.add(span, potential.default_cost(clique), weight, weight);
+            all.forbidding += usize::from(span.forbids & (weight != 0.0));
         }
         all
     }
@@ -81,6 +84,7 @@ impl Summary {
                 all.add(span, default, sign * largest, sign * total.value() * copies as f64);
             }
         }
+        all.forbidding = if all.forbids { cliques.len() } else { 0 };
         all
     }
 
@@ -102,6 +106,7 @@ impl Summary {
         self.floor_magnitude += other.floor_magnitude;
         self.spread = greater(self.spread, other.spread);
         self.forbids |= other.forbids;
+        self.forbidding += other.forbidding;
         self.negative_weights |= other.negative_weights;
         self.exceeds_default |= other.exceeds_default;
         self

@@ -14,6 +14,8 @@ pub struct Survey {
     pub leasts: Vec<f64>,
     /// The sum of the least costs of all nodes and cliques.
     pub floor: f64,
+    /// The sum of their magnitudes.
+    pub floor_magnitude: f64,
     /// How far rounding can have moved the floor, or any cost that had its share taken off.
     pub rounding: f64,
 }
@@ -40,7 +42,7 @@ impl Model {
         }
         let floor = floor.value();
         let rounding = if floor.is_finite() { 4.0 * f64::EPSILON * magnitude } else { 0.0 };
-        Survey { cheapest, leasts, floor, rounding }
+        Survey { cheapest, leasts, floor, floor_magnitude: magnitude, rounding }
     }
 
     /// How far above the floor a finite energy can be.

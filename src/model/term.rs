@@ -6,7 +6,7 @@ use super::cliques::Cliques;
 use super::costs::{Costs, Grid, check_costs};
 use super::domain::Domain;
 use super::nodes::{Label, Nodes};
-use super::potential::{Clique, CliqueCost, Site, Structure};
+use super::potential::{Clique, CliqueCost, Potential, Site, Structure};
 use super::span::Span;
 use super::summary::Summary;
 use crate::base::arrays::map_each;
@@ -27,7 +27,7 @@ pub struct Term {
 }
 
 impl Term {
-    pub(crate) fn new(
+    pub(super) fn new(
         mut potential: Box<dyn CliqueCost>,
         cliques: Cliques,
         mut weights: Costs,
@@ -54,6 +54,21 @@ impl Term {
         let mut term = Self { potential, cliques, unshrunk, weights, domain, summary };
         term.summary = Summary::of(&term)?;
         Ok(term)
+    }
+
+    /// A term that presolve makes from parts that have been checked.
+    pub(crate) fn placed(
+        potential: Potential,
+        cliques: Cliques,
+        weights: Costs,
+        nodes: &Nodes,
+    ) -> Result<Self> {
+        Self::new(potential.0, cliques, weights, nodes, ("cliques", false))
+    }
+
+    /// The same cliques and weights under another potential.
+    pub(crate) fn with_potential(&self, potential: Potential, nodes: &Nodes) -> Result<Self> {
+        Self::placed(potential, self.cliques.clone(), self.weights.clone(), nodes)
     }
 
     /// Whether a clique, whose span is given, has a weighted cost above its weighted default.

@@ -1,10 +1,14 @@
 //! A model with few labels left at some nodes and one at the rest, as a network of tables.
 
 use super::tabulation::{Builder, Restricted};
+use crate::base::threads::Interrupt;
 use crate::model::Model;
 use crate::model::incidence::Incidence;
 use crate::model::nodes::Label;
 use crate::network::Selection;
+
+/// How many table entries are made between looks at the interrupt.
+const ENTRIES_PER_LOOK: f64 = 65_536.0;
 
 /// The nodes that are free, and the labels that each may take.
 #[derive(Default)]
@@ -24,27 +28,39 @@ impl Restriction {
         self.0.keep(node, labels);
     }
 
+    /// The number of free nodes.
+    pub fn len(&self) -> usize {
+        self.0.nodes().len()
+    }
+
     /// The model's nodes and labels for a labelling of the network.
     pub fn decode(&self, solved: &[u32]) -> impl Iterator<Item = (u32, Label)> {
         self.0.decode(solved)
     }
 
     /// The whole energy, with the other nodes held at `labels`; nothing if it has more than
-    /// `limit` entries.
+    /// `limit` entries, or was interrupted.
     pub fn tabulate_all(
         &self,
         model: &Model,
         labels: &[Label],
         limit: usize,
+        interrupt: &Interrupt,
     ) -> Option<Restricted> {
         let mut builder = Builder::new(&self.0, model, labels, limit);
         let held = (0..model.node_count() as u32).filter(|&node| self.0.place(node).is_none());
         held.for_each(|node| builder.constant.add(model.nodes.cost(node, labels[node as usize])));
         builder.constant.add(model.constant);
         for term in &model.terms {
-            term.cliques.for_each(0..term.cliques.count(), |clique, members| {
-                builder.add(term, clique, members)
-            });
+            let (count, size) = (term.cliques.count(), term.cliques.largest() as f64);
+            let piece =
+                (ENTRIES_PER_LOOK / (model.labels() as f64).powf(size)).ceil().max(16.0) as usize;
+            for first in (0..count).step_by(piece) {
+                interrupt.check().ok()?;
+                let cliques = first..count.min(first + piece);
+                term.cliques
+                    .for_each(cliques, |clique, members| builder.add(term, clique, members));
+            }
         }
         builder.finish()
     }

@@ -9,11 +9,13 @@ use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 
-use crate::{Label, Solution};
+use crate::{Entry, Label, Solution};
 
 /// Labels, history and min-marginals.
 type Arrays<'py> =
     (Bound<'py, PyArrayDyn<i32>>, Bound<'py, PyArray2<f64>>, Option<Bound<'py, PyArrayDyn<f64>>>);
+
+type Row = (usize, &'static str, u64, u64, f64, f64);
 
 #[pyclass(name = "Solution", module = "hypermrf._core")]
 pub struct PySolution {
@@ -38,6 +40,25 @@ impl PySolution {
     #[getter]
     fn status(&self) -> &'static str {
         self.solution.status.as_str()
+    }
+
+    /// The report as a table.
+    #[getter]
+    fn report(&self) -> String {
+        self.solution.report.to_string()
+    }
+
+    /// The report's presolve rules, and each entry's depth and fields, parents first.
+    fn report_rows(&self) -> (Vec<&'static str>, Vec<Row>) {
+        fn flatten(entries: &[Entry], depth: usize, rows: &mut Vec<Row>) {
+            for Entry { name, steps, work, energy_gain, bound_gain, parts } in entries {
+                rows.push((depth, name, *steps, *work, *energy_gain, *bound_gain));
+                flatten(parts, depth + 1, rows);
+            }
+        }
+        let mut rows = Vec::new();
+        flatten(&self.solution.report.subsolvers, 0, &mut rows);
+        (self.solution.report.presolve.clone(), rows)
     }
 
     /// Hands the arrays to NumPy without a copy, and so leaves none here.

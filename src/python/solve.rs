@@ -9,12 +9,7 @@ use super::arrays::Labels;
 use super::model::PyModel;
 use super::solution::PySolution;
 use super::supervise::supervise;
-use crate::{Decomposition, Method, Model, Options, Solution, Solver, Status};
-
-/// A model with at most this many unary costs may be proved before a thread could start.
-const TINY: usize = 512;
-/// How long the calling thread tries to prove a tiny model, deaf to signals.
-const ATTEMPT: Duration = Duration::from_millis(2);
+use crate::{Decomposition, Method, Options, Solver};
 
 /// Holds the multipliers between solves.
 #[pyclass(name = "Solver", module = "hypermrf._core")]
@@ -65,7 +60,8 @@ impl PySolver {
         };
         let (py, model) = (model.py(), model.try_borrow()?.0.clone());
         let (solution, raised) = py.detach(|| {
-            let proved = callback.is_none().then(|| prove_tiny(&model, &options)).flatten();
+            let proved =
+                callback.is_none().then(|| Solver::prove_at_once(&model, &options)).flatten();
             self.is_used |= proved.is_none();
             match proved {
                 Some(solution) => Ok((solution, None)),
@@ -94,15 +90,4 @@ fn choose<T: Copy>(argument: &str, given: &str, choices: [(&str, T); 3]) -> PyRe
         let names = choices.map(|(name, _)| name);
         PyValueError::new_err(format!("{argument}: must be one of {names:?}, but is {given:?}"))
     })
-}
-
-/// Spares a tiny model the cost of a thread. Anything short of a proof is left to the real solve.
-fn prove_tiny(model: &Model, options: &Options) -> Option<Solution> {
-    let automatic = options.method == Method::Auto && options.decomposition == Decomposition::Auto;
-    let hurried = options.time_limit.is_some_and(|limit| limit < ATTEMPT);
-    if !automatic || hurried || model.node_count() * model.labels() > TINY {
-        return None;
-    }
-    let solution = model.solve(&Options { time_limit: Some(ATTEMPT), ..options.clone() }).ok()?;
-    matches!(solution.status, Status::Optimal | Status::Infeasible).then_some(solution)
 }

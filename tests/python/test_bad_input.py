@@ -86,11 +86,11 @@ REFUSALS = [
     ("filter: must hold finite", lambda: add(TruncatedFilter([1, nan], 1), **PAIR)),
     ("filter: drawn with", lambda: add(TruncatedFilter(np.ones((3, 2)), 1), window=(2, 3))),
     ("cap: must be at least 0", lambda: add(TruncatedFilter([1, -1], -1), **PAIR)),
-    ("method: must be one of", lambda: grid().solve("trws")),
+    ("method: must be one of", lambda: grid().solve(method="trws")),
     ("decomposition: must be one of", lambda: grid().solve(decomposition="rows")),
     (
         r"decomposition: term 0 \(Potts\)",
-        lambda: add(Potts(1), cliques=[0, 1]).solve("auto", "strips"),
+        lambda: add(Potts(1), cliques=[0, 1]).solve(method="auto", decomposition="strips"),
     ),
     ("time_limit: must be at least 0", lambda: grid().solve(time_limit=-1)),
     ("max_iterations: must be 1", lambda: grid().solve(max_iterations=0)),

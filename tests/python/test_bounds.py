@@ -43,14 +43,16 @@ def test_converged_clique_bound_is_the_linear_programs_value(name):
     problem = FRUSTRATED[name]
     value = oracle.relaxation(problem)
     assert value < oracle.optimum(problem) - 0.01, "the relaxation must be loose"
-    result = problem.build().solve("subgradient", "cliques", max_iterations=100_000, threads=1)
+    result = problem.build().solve(
+        method="subgradient", decomposition="cliques", max_iterations=100_000, threads=1
+    )
     assert value - 1e-3 <= result.lower_bound <= value + 1e-7
 
 
 @pytest.mark.parametrize("name", FRUSTRATED)
 def test_averaging_stays_within_the_linear_program(name):
     problem = FRUSTRATED[name]
-    result = problem.build().solve("min_marginals", "cliques")
+    result = problem.build().solve(method="min_marginals", decomposition="cliques")
     assert result.history[0].lower_bound < result.lower_bound <= oracle.relaxation(problem) + 1e-7
 
 
@@ -72,5 +74,7 @@ def test_strips_are_tighter_than_cliques(method):
     problem = Problem(np.zeros((4, 2)), [Term("Table", {"costs": tables}, "window", (3,))])
     assert (oracle.relaxation(problem), oracle.optimum(problem)) == (0, 1)
     model = problem.build()
-    assert model.solve(method, "cliques", max_iterations=200).lower_bound <= 0
-    assert model.solve(method, "strips", max_iterations=200).lower_bound == pytest.approx(1)
+    assert model.solve(method=method, decomposition="cliques", max_iterations=200).lower_bound <= 0
+    assert model.solve(
+        method=method, decomposition="strips", max_iterations=200
+    ).lower_bound == pytest.approx(1)

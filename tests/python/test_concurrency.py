@@ -65,7 +65,7 @@ def test_ctrl_c_is_prompt_and_carries_the_best_so_far(build, method):
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, press).start()
     with pytest.raises(KeyboardInterrupt) as interrupt:
-        model.solve(method, time_limit=60)
+        model.solve(method=method, time_limit=60)
     assert time.monotonic() - sent[0] < PROMPT
     signal.signal(signal.SIGINT, handler)
     result = interrupt.value.result

@@ -44,7 +44,7 @@ def test_nodes_alone_get_their_first_cheapest_label(labels, dtype):
     model.fix(fixed)
     allowed = np.where(np.arange(labels) < counts[:, None], unary, np.inf)
     expected = mask * np.where(fixed < 0, allowed.argmin(-1), fixed)
-    result = model.solve("min_marginals", max_iterations=1)
+    result = model.solve(method="min_marginals", max_iterations=1)
     assert np.array_equal(result.labels, expected)
     assert result.lower_bound == pytest.approx(unary[mask, expected[mask]].sum(dtype=float))
 

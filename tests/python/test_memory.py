@@ -139,8 +139,8 @@ def test_a_thousand_solves_leak_nothing():
         for turn in range(solves):
             model = problem.build()
             method = ["auto", "subgradient", "min_marginals"][turn % 3]
-            first = model.solve(method, max_iterations=1, callback=lambda _: False)
-            model.solve(method, max_iterations=1, init=first, min_marginals=True)
+            first = model.solve(method=method, max_iterations=1, callback=lambda _: False)
+            model.solve(method=method, max_iterations=1, init=first, min_marginals=True)
         gc.collect()
         return process.memory_info().rss, process.num_threads()
 

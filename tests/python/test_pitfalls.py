@@ -178,7 +178,7 @@ def test_infeasible_model_says_so():
     result = model.solve()
     assert (result.status, result.energy, result.lower_bound) == ("infeasible", np.inf, np.inf)
     assert result.gap == 0
-    unproved = model.solve("subgradient", max_iterations=3)
+    unproved = model.solve(method="subgradient", max_iterations=3)
     assert (unproved.status, unproved.energy) == ("iteration_limit", np.inf)
 
 
@@ -194,7 +194,7 @@ def test_result_is_never_worse_than_the_start(solver):
 def test_resolving_reuses_the_multipliers(change):
     problem = spin_glass()
     model = problem.build()
-    first = model.solve("min_marginals", max_iterations=50)
+    first = model.solve(method="min_marginals", max_iterations=50)
     if change == "unary":
         problem.unary[5, 5] += np.arange(5)
         model.set_unary(problem.unary)
@@ -202,8 +202,8 @@ def test_resolving_reuses_the_multipliers(change):
         problem.fixed = np.full(problem.shape, -1)
         problem.fixed[5, 5] = (first.labels[5, 5] + 1) % 5
         model.fix(problem.fixed)
-    warm = model.solve("min_marginals", max_iterations=2, init=first)
-    cold = model.solve("min_marginals", max_iterations=20, init=first.labels)
+    warm = model.solve(method="min_marginals", max_iterations=2, init=first)
+    cold = model.solve(method="min_marginals", max_iterations=20, init=first.labels)
     assert warm.lower_bound > cold.lower_bound
     assert warm.energy == pytest.approx(oracle.energies(problem, warm.labels)[0])
 

@@ -87,7 +87,7 @@ def denoise(
     if max(known.shape) >= 3:
         # In a signal, a switch of priors is a point and not a long border, so it must cost more.
         model.add_patches(strength=0.5 if known.ndim == 2 else 8)
-    result = model.solve("min_marginals", max_iterations=_ITERATIONS, threads=threads)
+    result = model.solve(method="min_marginals", max_iterations=_ITERATIONS, threads=threads)
 
     chosen = np.where(result.labels[..., None], texture, planes)
     values = on_levels_of(samples, ((chosen * sigma) @ basis.T + low).clip(low, high))
@@ -160,7 +160,7 @@ def _fused_pieces(noisy: Floats, known: Mask, threads: int | None) -> Pieces:
         model.add(TruncatedFilter(taps, cap=2.5, scale=10), window=len(taps))
         unmoved = np.zeros_like(counts)
         result = model.solve(
-            "min_marginals", max_iterations=_ITERATIONS, threads=threads, init=unmoved
+            method="min_marginals", max_iterations=_ITERATIONS, threads=threads, init=unmoved
         )
         pieces = fit(measure.label(pick(regions, result.labels) + 1, connectivity=1))
     return pieces

@@ -103,7 +103,7 @@ def _regions(
     for _ in range(2):
         model = _smooth_model(costs + 4 * remoteness, small, strength=5, diagonals=True)
         model.fix(small_seeds)
-        result = model.solve("min_marginals", max_iterations=4, threads=threads)
+        result = model.solve(method="min_marginals", max_iterations=4, threads=threads)
         labels = _attached(result.labels, small_seeds)
         # Regions show more of their classes' colours than scribbles do.
         found = [
@@ -164,7 +164,7 @@ def _with_fine_borders(
         costs /= costs.max(-1, keepdims=True) + 1e-4
         model.add(PnPotts(costs, 1.2 * costs.max(-1)), window=(3, 3), weights=2)
     model.fix(np.where(band, seeds, labels)[box])
-    result = model.solve("min_marginals", max_iterations=3, threads=threads)
+    result = model.solve(method="min_marginals", max_iterations=3, threads=threads)
     refined = labels.copy()
     refined[box] = np.where(solved[box], result.labels, labels[box])
     return refined, result

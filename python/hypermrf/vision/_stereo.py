@@ -120,7 +120,7 @@ def _whole_disparities(
     model = Model(np.minimum(upright, tilted + 0.05))
     for _, window, weights in _lines(image, 2):
         model.add(TruncatedFilter([1, -1], cap=1.3, scale=0.5), window=window, weights=weights)
-    return model.solve("min_marginals", max_iterations=3, threads=threads).labels
+    return model.solve(method="min_marginals", max_iterations=3, threads=threads).labels
 
 
 def _agreement(from_left: Integers, from_right: Integers) -> Mask:

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use crate::base::error::Result;
 use crate::base::memory::Buffer;
+use crate::base::threads::Interrupt;
 use crate::kernel::zip;
 use crate::model::Model;
 use crate::model::cliques::{Cliques, Window};
@@ -30,8 +31,8 @@ pub struct Part {
 }
 
 impl<'a> Partition<'a> {
-    /// Parts of about `size` nodes.
-    pub fn new(model: &'a Model, size: usize) -> Result<Self> {
+    /// Parts of about `size` nodes. It may fail once `interrupt` is due.
+    pub fn new(model: &'a Model, size: usize, interrupt: &Interrupt) -> Result<Self> {
         let windows: Vec<&Window> = model
             .terms
             .iter()
@@ -43,7 +44,7 @@ impl<'a> Partition<'a> {
         let is_list = windows.is_empty() && model.shape().len() == 1 && model.node_count() > size;
         let incidence = model.incidence();
         let (parts, place_of) = match is_list {
-            true => clusters(&incidence, model.node_count(), size),
+            true => clusters(&incidence, model.node_count(), size, interrupt)?,
             false => (Tiling::new(model.shape(), &windows, size).parts(), Vec::new()),
         };
         let mut part_of = Buffer::zeroed("the blocks", model.node_count())?;
@@ -204,13 +205,19 @@ fn steps_of(window: &Window) -> Vec<Vec<isize>> {
 
 /// Clusters grown breadth first, and each node's place in that growth. They come in order of a
 /// colour: those of one colour rarely touch.
-fn clusters(incidence: &Incidence, nodes: usize, size: usize) -> (Vec<Part>, Vec<u32>) {
+fn clusters(
+    incidence: &Incidence,
+    nodes: usize,
+    size: usize,
+    interrupt: &Interrupt,
+) -> Result<(Vec<Part>, Vec<u32>)> {
     const NONE: u32 = u32::MAX;
     // Each node's cluster and its place there or, until it has one, the last cluster to queue it.
     let mut states = vec![(NONE, NONE); nodes];
     let (mut parts, mut colours) = (Vec::new(), Vec::new());
     let (mut frontier, mut unseen, mut buffer) = (VecDeque::new(), 0..nodes as u32, Vec::new());
     for cluster in 0..nodes.div_ceil(size) as u32 {
+        interrupt.check()?;
         let (mut queue, mut runs, mut touched) = (VecDeque::new(), Vec::with_capacity(size), 0u64);
         while runs.len() < size {
             let Some(node) =
@@ -237,5 +244,5 @@ fn clusters(incidence: &Incidence, nodes: usize, size: usize) -> (Vec<Part>, Vec
         parts.push(Part { runs, lane: cluster as usize, twin: None });
     }
     parts.sort_by_key(|part| colours[part.lane]);
-    (parts, states.into_iter().map(|state| state.1).collect())
+    Ok((parts, states.into_iter().map(|state| state.1).collect()))
 }

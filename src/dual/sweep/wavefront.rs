@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex};
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
@@ -76,11 +77,11 @@ pub fn wavefront<T: Real, R: Send>(
         untaken: chosen.len(),
         results: chosen.iter().map(|_| None).collect(),
     });
-    let departures = AtomicUsize::new(0);
+    let departures = Departures::default();
     let work = |memory: &mut Memory<T>| {
         let thread = rayon::current_thread_index().unwrap_or(0);
         while !interrupt.is_due() {
-            let (seen, mut open) = (departures.load(Ordering::Acquire), lock(&queue));
+            let (seen, mut open) = (departures.count.load(Ordering::SeqCst), lock(&queue));
             let Some(turn) =
                 open.take(thread, |turn| blocks[chosen[flip(turn)]].blueprint.work >= SMALL_BLOCK)
             else {
@@ -88,10 +89,7 @@ pub fn wavefront<T: Real, R: Send>(
                     return;
                 }
                 drop(open);
-                // Some visit is under way or about to be. Sleeping would take longer than it does.
-                while departures.load(Ordering::Acquire) == seen && !interrupt.is_due() {
-                    std::thread::yield_now();
-                }
+                departures.wait_for_one_after(seen, interrupt);
                 continue;
             };
 
@@ -115,10 +113,46 @@ pub fn wavefront<T: Real, R: Send>(
     lock(&queue).results.drain(..).collect()
 }
 
+/// The visits that have ended, for threads that have no block to take.
+#[derive(Default)]
+struct Departures {
+    count: AtomicUsize,
+    sleepers: AtomicUsize,
+    bed: (Mutex<()>, Condvar),
+}
+
+impl Departures {
+    /// Most visits end sooner than a sleeping thread wakes. A longer wait means that the visitor has
+    /// lost its core to another process, and spinning would only delay it further.
+    const SPIN: Duration = Duration::from_micros(200);
+    /// How often a sleeper looks at the interrupt.
+    const NAP: Duration = Duration::from_millis(5);
+
+    fn wait_for_one_after(&self, seen: usize, interrupt: &Interrupt) {
+        let (begun, has_news) = (Instant::now(), || self.count.load(Ordering::SeqCst) != seen);
+        while !has_news() && begun.elapsed() < Self::SPIN {
+            std::thread::yield_now();
+        }
+        while !has_news() && !interrupt.is_due() {
+            self.sleepers.fetch_add(1, Ordering::SeqCst);
+            drop(self.bed.1.wait_timeout_while(lock(&self.bed.0), Self::NAP, |()| !has_news()));
+            self.sleepers.fetch_sub(1, Ordering::SeqCst);
+        }
+    }
+
+    fn announce(&self) {
+        self.count.fetch_add(1, Ordering::SeqCst);
+        if self.sleepers.load(Ordering::SeqCst) > 0 {
+            drop(lock(&self.bed.0));
+            self.bed.1.notify_all();
+        }
+    }
+}
+
 /// Wakes the waiting threads when a visit ends, and sends them home if it panicked.
 struct Departure<'a, R> {
     queue: &'a Mutex<Queue<R>>,
-    departures: &'a AtomicUsize,
+    departures: &'a Departures,
 }
 
 impl<R> Drop for Departure<'_, R> {
@@ -128,6 +162,6 @@ impl<R> Drop for Departure<'_, R> {
             queue.ready.iter_mut().for_each(|ready| ready.0.clear());
             queue.untaken = 0;
         }
-        self.departures.fetch_add(1, Ordering::Release);
+        self.departures.announce();
     }
 }

@@ -1,63 +1,54 @@
-//! Noticing that a model which went to the chains is thin enough to solve outright.
+//! Noticing that a model which went to the chains has low treewidth, and solving it outright.
 //!
 //! Each step waits until the chains have worked for longer than it takes, so a model that they
 //! prove at once, or that is wide, loses next to nothing.
 
-use std::collections::HashMap;
-use std::ops::ControlFlow;
+use rustc_hash::FxHashMap;
 
-use super::{entries_that_fit, search};
+use super::Subsolver;
+use super::tables::{search, tabulate};
 use crate::base::error::Result;
+use crate::base::schedule::{Claim, Step};
 use crate::network::{Effort, Outline};
 use crate::primal::Restriction;
-use crate::solve::Status;
 use crate::solve::run::Run;
-
-/// A sample of this many connected nodes shows that an image or a mesh is wide.
-const SAMPLE_NODES: usize = 600;
-/// The chains' work before the sample is taken.
-const SAMPLE_WORK: u64 = 1 << 24;
-/// What the table engine spends on a node besides eliminating it.
-const WORK_PER_NODE: u64 = 4000;
-/// The chains first get one part in this many of the table engine's work.
-const HEAD_START: u64 = 4;
-/// The most table entries to make.
-const MAX_ENTRIES: usize = 1 << 26;
+use crate::solve::tuning::elimination::*;
 
 /// What is known of the model's width.
 #[derive(Clone, Copy, Default)]
-pub enum Thinness {
+pub enum Elimination {
     #[default]
     Unknown,
-    /// A sample is thin, and the whole would take this much work if it were like the sample.
+    /// A sample is narrow, and the whole would take this much work if it were like the sample.
     Likely(u64),
     /// The model is too wide, or the table engine has had its turn.
     Settled,
 }
 
-impl Thinness {
-    /// Solves the model outright if it is thin, and the chains have stalled or done enough `work`.
-    pub fn check(
-        &mut self,
-        run: &mut Run,
-        work: u64,
-        has_stalled: bool,
-    ) -> Result<ControlFlow<Status>> {
-        if matches!(self, Self::Unknown) && work >= SAMPLE_WORK {
+impl Subsolver<'_> for Elimination {
+    fn name(&self) -> &'static str {
+        "elimination"
+    }
+
+    fn claim(&self, run: &Run) -> Claim {
+        match *self {
+            Self::Unknown if run.work >= SAMPLE_WORK => Claim::Next,
+            Self::Likely(work) if run.stall.is_some() || run.work >= work / HEAD_START => {
+                Claim::Next
+            }
+            _ => Claim::Idle,
+        }
+    }
+
+    fn step(&mut self, run: &mut Run) -> Result<Step> {
+        if let Self::Unknown = std::mem::replace(self, Self::Settled) {
             *self = estimate(run).map_or(Self::Settled, Self::Likely);
+            return Ok(Step::default());
         }
-        if !matches!(*self, Self::Likely(cost) if has_stalled || work >= cost / HEAD_START) {
-            return Ok(ControlFlow::Continue(()));
-        }
-        *self = Self::Settled;
-        let Some(cost) = elimination_work(run) else { return Ok(ControlFlow::Continue(())) };
-        let (model, all) = (run.model, Restriction::none(run.model));
-        let entries = entries_that_fit(model, MAX_ENTRIES)?;
-        let Some(tables) = all.tabulate_all(model, &run.best.labels, entries) else {
-            return Ok(ControlFlow::Continue(()));
-        };
-        // The engine orders what is left after its reduction, which may come out somewhat worse.
-        let work = 32 * (cost + WORK_PER_NODE * model.node_count() as u64).max(SAMPLE_WORK);
+        let Some(work) = elimination_work(run) else { return Ok(Step::default()) };
+        let all = Restriction::none(run.model);
+        let Some(tables) = tabulate(run, &all, MAX_ENTRIES) else { return Ok(Step::default()) };
+        let work = SAFETY * (work + WORK_PER_NODE * run.model.node_count() as u64).max(SAMPLE_WORK);
         search(run, &all, &tables, Effort { work, persistent: false, parallel: true })
     }
 }
@@ -75,7 +66,7 @@ fn estimate(run: &Run) -> Option<u64> {
         model.terms.iter().map(|term| &term.cliques).max_by_key(|cliques| cliques.count())?;
     let middle = (cliques.count() / 2..cliques.count()).next()?;
     let mut nodes = cliques.members(middle, &mut buffer).to_vec();
-    let mut places: HashMap<u32, u32> = nodes.iter().copied().zip(0..).collect();
+    let mut places: FxHashMap<u32, u32> = nodes.iter().copied().zip(0..).collect();
     let (mut cliques, mut visited) = (Vec::new(), 0);
     while let Some(&node) = nodes.get(visited) {
         visited += 1;
@@ -99,7 +90,7 @@ fn estimate(run: &Run) -> Option<u64> {
     Some((per_node + WORK_PER_NODE) * model.node_count() as u64)
 }
 
-/// The work of eliminating the whole model, if it is thin.
+/// The work of eliminating the whole model, if its treewidth is low.
 fn elimination_work(run: &Run) -> Option<u64> {
     let (model, nodes) = (run.model, 0..run.model.node_count() as u32);
     let mut outline = Outline::new(nodes.map(|node| model.nodes.domain.count(node)).collect());

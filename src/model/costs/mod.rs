@@ -1,5 +1,7 @@
 //! Arrays of costs whose leading axes broadcast over cliques.
 
+mod rearrange;
+
 use ndarray::{Array, ArrayD, ArrayView, ArrayViewD, Dimension, IxDyn};
 
 use super::span::Span;
@@ -23,6 +25,10 @@ pub struct Costs {
     data: Vec<f64>,
     shape: Vec<usize>,
     width: usize,
+    /// How many of the last axes make a row.
+    row_axes: usize,
+    /// Whether presolve has made it for its cliques, so that `shape` does not follow theirs.
+    is_placed: bool,
     rows: RowOfClique,
     spans: Vec<Span>,
     /// Whether all numbers are known to be costs.
@@ -42,7 +48,17 @@ impl Costs {
     fn new(shape: &[usize], data: Vec<f64>) -> Self {
         let (width, rows) = (data.len(), RowOfClique::Shared);
         let (shape, spans) = (shape.to_vec(), Vec::new());
-        Self { data, shape, width, rows, spans, is_checked: false, missing_bytes: None }
+        Self {
+            data,
+            shape,
+            width,
+            row_axes: 0,
+            is_placed: false,
+            rows,
+            spans,
+            is_checked: false,
+            missing_bytes: None,
+        }
     }
 
     /// A copy of an array, or an error if memory is short.
@@ -77,6 +93,9 @@ impl Costs {
         grid: Grid,
         row: &[usize],
     ) -> Result<()> {
+        if self.is_placed {
+            return Ok(());
+        }
         let leading = self.shape[..self.shape.len().saturating_sub(row.len())].to_vec();
         let is_shared = leading.iter().all(|&size| size == 1) && leading.len() <= grid.shape.len();
         let is_short = self.shape[leading.len()..] != *row;
@@ -101,14 +120,18 @@ impl Costs {
             self.data = copy(name, array.broadcast(&*shape).expect("checked"))?;
             self.shape = shape;
         }
-        self.width = row.iter().product();
+        (self.width, self.row_axes) = (row.iter().product(), row.len());
         self.rows = if is_shared { RowOfClique::Shared } else { rows(name, leading, grid.shape)? };
+        self.cache_spans();
+        Ok(())
+    }
+
+    fn cache_spans(&mut self) {
         if self.width >= WIDE_ROW {
             let pieces = self.data.chunks(PIECE.next_multiple_of(self.width));
             let spans = |rows: &[f64]| Vec::from_iter(rows.chunks(self.width).map(Span::of));
             self.spans = map_each(pieces, spans).concat();
         }
-        Ok(())
     }
 
     /// A number for each clique of `grid`, known to be a cost.

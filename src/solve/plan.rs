@@ -1,0 +1,96 @@
+//! All routing: which subsolvers a model gets, in which order. It reads the presolved model and the
+//! options, and nothing else.
+
+use super::subsolvers::*;
+use super::tuning::routing::*;
+use super::{Decomposition, Method, Options};
+use crate::model::Model;
+use crate::model::cliques::Cliques;
+use crate::model::potential::Structure;
+use crate::model::term::Term;
+use crate::slave::Family;
+
+pub type Plan<'a> = Vec<Box<dyn Subsolver<'a> + 'a>>;
+
+/// The subsolvers that apply. Where several claim the next step, the earlier one gets it.
+pub fn plan<'a>(model: &'a Model, options: &Options) -> Plan<'a> {
+    let mut plan = Plan::new();
+    match (options.method, options.decomposition) {
+        (Method::Subgradient, _) => add(&mut plan, SubgradientMaster::default()),
+        (Method::MinMarginals, _) => add(&mut plan, Averaging::default()),
+        // Every bound must come from the named relaxation.
+        (Method::Auto, Decomposition::Strips | Decomposition::Cliques) => {
+            add(&mut plan, Ascent::default());
+            add(&mut plan, Reinforcement::default());
+        }
+        (Method::Auto, Decomposition::Auto) => {
+            add_if(&mut plan, MinimumCut::new(model));
+            add_if(&mut plan, entries_for_tables(model).map(Tables::new));
+            add(&mut plan, Elimination::default());
+            add(&mut plan, Core::default());
+            add(&mut plan, Ascent::default());
+            add(&mut plan, Reinforcement::default());
+        }
+    }
+    plan
+}
+
+fn add<'a>(plan: &mut Plan<'a>, subsolver: impl Subsolver<'a> + 'a) {
+    plan.push(Box::new(subsolver));
+}
+
+fn add_if<'a>(plan: &mut Plan<'a>, subsolver: Option<impl Subsolver<'a> + 'a>) {
+    subsolver.into_iter().for_each(|subsolver| add(plan, subsolver));
+}
+
+/// Whether the solve starts on the caller's thread.
+pub fn is_serial(model: &Model) -> bool {
+    model.node_count() * model.labels() <= SERIAL_COSTS
+}
+
+/// How many table entries the model may take to go to the table engine whole. Nothing if the chains
+/// come first.
+fn entries_for_tables(model: &Model) -> Option<usize> {
+    let (terms, nodes) = (|| model.terms.iter(), model.node_count());
+    let total = |size: fn(&Term) -> usize| terms().map(|term| size(term)).sum::<usize>();
+    let (costs, cliques) = (model.nodes.domain.total_labels(), total(|term| term.cliques.count()));
+    let links = total(|term| term.cliques.memberships().saturating_sub(term.cliques.count()));
+    let stored = total(|term| match term.structure() {
+        Structure::Table(table) => table.costs.all().len(),
+        _ => 0,
+    });
+    let is_listed = terms().all(|term| matches!(term.cliques, Cliques::Listed(_)));
+    let has_patterns = terms().any(|term| matches!(term.structure(), Structure::Patterns(_)));
+    let is_hard = HARD_CLIQUES * total(|term| term.summary.forbidding) > cliques
+        || model.ceiling.is_finite() && has_patterns;
+    let is_padded = nodes * model.labels() > MAX_PADDING * costs;
+    // So few links make a forest, or nearly one.
+    let is_sparse = links < nodes;
+    // One window along a signal is a single strip, which is solved exactly in one pass.
+    let is_strip = model.shape().contains(&nodes)
+        && nodes > SHORT_SIGNAL
+        && matches!(&model.terms[..], [term] if Family::allows_strips(term));
+    let allowed = match is_listed {
+        false if is_strip => return None,
+        _ if is_padded => MAX_ENTRIES + costs + 2 * stored,
+        true if is_hard || is_sparse => MAX_ENTRIES + costs + 2 * stored,
+        true if stored > 0 => TINY_ENTRIES + costs + 2 * stored,
+        _ if costs + links <= TINY_ENTRIES => TINY_ENTRIES,
+        _ => return None,
+    };
+    let dense: f64 = terms().map(|term| dense_entries(term)).sum();
+    (dense <= allowed as f64).then_some(allowed)
+}
+
+/// The entries of a term that has neither tables nor few patterns, and so is far quicker as slaves
+/// unless its cliques are small.
+fn dense_entries(term: &Term) -> f64 {
+    if term.potential.is_sparse() || matches!(term.structure(), Structure::Table(_)) {
+        return 0.0;
+    }
+    let size = |clique| (term.domain.labels as f64).powi(term.cliques.size_of(clique) as i32);
+    let sizes = (0..term.cliques.count()).map(size);
+    sizes
+        .map(|size| if size > MAX_DENSE_TABLE && !term.is_count() { f64::INFINITY } else { size })
+        .sum()
+}
