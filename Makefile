@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test demo bench lint ship
+.PHONY: build test demo bench regress lint ship
 
 $(VENV)/ready: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -30,6 +30,9 @@ demo: build
 bench: build $(VENV)/ready-bench
 	$(BIN)/python -m pip install --quiet --no-deps pgmax==0.6.1
 	$(BIN)/python benches/suite.py $(ARGS)
+
+regress: build
+	$(BIN)/python benches/regress.py $(ARGS)
 
 lint: build $(VENV)/ready-lint
 	cargo fmt --check

@@ -95,15 +95,15 @@ fn strips_and_cliques_prove_the_same_optimum_in_leaning_tiles() {
 
 #[test]
 fn a_shuffled_edge_list_has_the_optimum_of_its_grid() {
-    let (side, unary) = (50, noise(3, &[50, 50, 2], 20));
+    let (side, unary) = (70, noise(3, &[70, 70, 3], 20));
     let mut grid = Model::new(unary.view()).unwrap();
-    grid.add(Potts::new(4.0), Placement::Lines(2)).unwrap();
+    grid.add(Potts::new(2.0), Placement::Lines(2)).unwrap();
 
     let mut names: Vec<usize> = (0..side * side).collect();
     names.shuffle(&mut SmallRng::seed_from_u64(4));
-    let (mut costs, mut edges) = (Array::zeros((side * side, 2)), Vec::new());
+    let (mut costs, mut edges) = (Array::zeros((side * side, 3)), Vec::new());
     for (node, &name) in names.iter().enumerate() {
-        (0..2).for_each(|label| costs[[name, label]] = unary[[node / side, node % side, label]]);
+        (0..3).for_each(|label| costs[[name, label]] = unary[[node / side, node % side, label]]);
         let right = Some(node + 1).filter(|next| next % side > 0);
         for other in right.into_iter().chain(Some(node + side).filter(|&below| below < side * side))
         {
@@ -112,9 +112,10 @@ fn a_shuffled_edge_list_has_the_optimum_of_its_grid() {
     }
     let mut mesh = Model::new(costs.view()).unwrap();
     let edges = Array::from_shape_vec((edges.len() / 2, 2), edges).unwrap();
-    mesh.add(Potts::new(4.0), Placement::cliques(edges.view())).unwrap();
+    mesh.add(Potts::new(2.0), Placement::cliques(edges.view())).unwrap();
 
     let [grid, mesh] = [grid, mesh].map(|model| model.solve(&Options::default()).unwrap());
+    assert!(mesh.report.presolve.is_empty() && mesh.report.get("ascent").is_some());
     assert_eq!(
         (grid.status, mesh.status, grid.energy),
         (Status::Optimal, Status::Optimal, mesh.energy)
@@ -123,10 +124,15 @@ fn a_shuffled_edge_list_has_the_optimum_of_its_grid() {
 
 #[test]
 fn a_warm_solve_proves_what_a_cold_one_does() {
+    warm_and_cold(Decomposition::Auto, "cut");
+    warm_and_cold(Decomposition::Strips, "ascent");
+}
+
+fn warm_and_cold(decomposition: Decomposition, subsolver: &str) {
     let mut unary = noise(5, &[60, 60, 2], 20);
     let mut model = Model::new(unary.view()).unwrap();
     let mut solver = Solver::default();
-    let options = Options::default();
+    let options = Options { decomposition, ..Options::default() };
     model.add(PnPotts::new(0.0, 7.0), Placement::window([3, 3])).unwrap();
     let mut last = solver.solve(&model, &options, None).unwrap().energy;
     for step in 0..4 {
@@ -145,9 +151,10 @@ fn a_warm_solve_proves_what_a_cold_one_does() {
             model.set_unary(unary.view()).unwrap();
         }
         let warm = solver.solve(&model, &options, None).unwrap();
-        let cold = model.solve(&options).unwrap();
+        let cold = model.solve(&Options::default()).unwrap();
         assert_eq!((warm.status, warm.energy), (Status::Optimal, cold.energy));
         assert!(warm.energy != last && warm.lower_bound <= cold.energy);
+        assert!(warm.report.get(subsolver).is_some());
         last = warm.energy;
     }
 }

@@ -56,13 +56,14 @@ def test_averaging_stays_within_the_linear_program(name):
     assert result.history[0].lower_bound < result.lower_bound <= oracle.relaxation(problem) + 1e-7
 
 
-@pytest.mark.parametrize("decomposition", ["auto", "cliques"])
+@pytest.mark.parametrize("decomposition", ["strips", "cliques"])
 @pytest.mark.parametrize("seed", range(3))
 def test_default_bound_reaches_the_linear_program(seed, decomposition):
     problem = spin_glass(side=12, labels=4, seed=seed)
     value = oracle.relaxation(problem)
     result = problem.build().solve(decomposition=decomposition)
-    assert result.lower_bound >= value - 1e-4 * abs(value)
+    assert set(result.report) <= {"ascent", "reinforcement"}
+    assert value - 1e-4 * abs(value) <= result.lower_bound <= value + 1e-6
 
 
 @pytest.mark.parametrize("method", ["subgradient", "min_marginals"])
