@@ -83,13 +83,17 @@ MODELS: dict[str, Callable[[], Build]] = {
     "patches, noise": generated(grid((60, 60), 7, patches((3, 3), 200), unary=noise)),
     "patterns": generated(grid((48, 48), 4, problems.patterns(100))),
     "robust segments": generated(problems.segments(5, hypermrf.RobustPnPotts(0, 18e4, 600)), 0.1),
-    "count, convex": generated(problems.segments(2, hypermrf.Cardinality((COUNT - 1e3) ** 2)), 0.04),
+    "count, convex": generated(
+        problems.segments(2, hypermrf.Cardinality((COUNT - 1e3) ** 2)), 0.04
+    ),
     "count, hard range": generated(problems.segments(2, RANGE), 0.04),
     "count, whole image": generated(problems.whole_image, 0.25),
     "cut, seeds": generated(SEEDS),
     "cut, megapixel": generated(grid((1000, 1000), 2, potts(150))),
     "cut, patches": generated(grid((300, 300), 2, patches((3, 3)))),
-    "cut, one-node table": generated(with_term(SEEDS, Term(hypermrf.Table([0, 1]), "cliques", [0]))),
+    "cut, one-node table": generated(
+        with_term(SEEDS, Term(hypermrf.Table([0, 1]), "cliques", [0]))
+    ),
     "cut, one repulsion": generated(with_term(SEEDS, Term(hypermrf.Potts(-1), "cliques", [9, 11]))),
     "low treewidth": generated(problems.frustrated, 0.1),
     "tables, pairs": generated(random_tables(80, 4, 220, 2, forbids=0)),

@@ -32,7 +32,7 @@ pub enum Error {
         /// What is wrong there.
         problem: String,
     },
-    /// The operating system refused a file or a thread.
+    /// The operating system refused a file.
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

@@ -4,6 +4,7 @@
 //! pools are private and belong to one process id. Each job has a pool to itself, so that solves
 //! on several threads do not queue behind each other.
 
+use std::fmt::Display;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -31,12 +32,18 @@ pub fn install<R: Send>(threads: Option<usize>, job: impl FnOnce() -> R + Send) 
         Some(pools.remove(at).1)
     });
     let build = || ThreadPoolBuilder::new().num_threads(key.1).build();
-    let pool = idle.map_or_else(build, Ok).map_err(io::Error::other)?;
+    let pool = idle.map_or_else(build, Ok).map_err(no_thread)?;
     let output = pool.install(job);
     if let Ok(mut pools) = IDLE.try_lock() {
         pools.push((key, pool));
     }
     Ok(output)
+}
+
+/// The error for a thread that did not start, usually for want of memory for its stack.
+pub fn no_thread(cause: impl Display) -> Error {
+    let reason = format!("and the system refused it: {cause}");
+    Error::TooLarge { what: "one more thread".into(), bytes: 2e6, reason }
 }
 
 /// Maps `0..len` in pieces of `piece`, which do not depend on the number of threads.

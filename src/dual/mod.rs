@@ -162,9 +162,4 @@ impl Dual {
         blocks.dedup();
         blocks
     }
-
-    /// What a poor choice usually costs in one clique.
-    pub fn typical_cost(&self) -> f64 {
-        f64::from(self.settings.typical) / self.settings.unit
-    }
 }

@@ -5,6 +5,7 @@ use rand::{Rng, SeedableRng};
 
 use super::Model;
 use super::nodes::Label;
+use super::span::Span;
 use crate::base::number::least;
 
 const SAMPLES: usize = 256;
@@ -21,6 +22,26 @@ impl Model {
         };
         let mut spreads = self.terms.iter().map(|term| term.summary.spread);
         typical.or_else(|| spreads.find(|&spread| spread > 0.0)).unwrap_or(1.0).max(1e-150)
+    }
+
+    /// The median of how much a node's or a clique's finite costs differ, where they do.
+    pub(crate) fn median_spread(&self) -> f64 {
+        let cliques: usize = self.terms.iter().map(|term| term.cliques.count()).sum();
+        let (step, mut row) =
+            ((self.node_count() + cliques) / SAMPLES + 1, vec![0.0; self.labels()]);
+        let of_nodes = (0..self.node_count() as u32).step_by(step).map(|node| {
+            self.nodes.write_costs(node, &mut row);
+            Span::of(&row)
+        });
+        // A term with few cliques weighs no more than its share.
+        let of_cliques = self.terms.iter().flat_map(|term| {
+            (step - 1..term.cliques.count()).step_by(step).map(|clique| term.span(clique))
+        });
+        let spans = of_nodes.chain(of_cliques);
+        let mut spreads =
+            Vec::from_iter(spans.map(|span| span.most - span.least).filter(|&x| x > 0.0));
+        spreads.sort_unstable_by(f64::total_cmp);
+        spreads.get(spreads.len() / 2).copied().unwrap_or(f64::INFINITY)
     }
 
     /// What random labels cost in random cliques, above those cliques' floors.

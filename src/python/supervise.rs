@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 
+use crate::base::threads::no_thread;
 use crate::{Callback, Model, Options, Progress, Result, Solution, Solver};
 
 /// How often the calling thread looks for signals.
@@ -34,7 +35,7 @@ pub fn supervise(
         solver.solve(model, &options, callback.is_some().then_some(&mut relay as Callback))
     };
     thread::scope(|scope| {
-        let worker = thread::Builder::new().spawn_scoped(scope, solve)?;
+        let worker = thread::Builder::new().spawn_scoped(scope, solve).map_err(no_thread)?;
         let raised = attend(reports, answer, callback).err();
         stop.store(true, Ordering::Relaxed);
         let solution = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));

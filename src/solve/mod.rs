@@ -123,8 +123,7 @@ impl Solver {
         check_working_memory(model)?;
         let init = options.init.as_ref().map(|init| model.check_labelling("init", init.view()));
         let init = init.transpose()?;
-        let is_free =
-            options.method == Method::Auto && options.decomposition == Decomposition::Auto;
+        let is_free = options.is_free();
         let rules = if is_free { Rules::All } else { Rules::KeepPlacements };
         let mut normal = Presolved::new(model, rules, &mut self.terms, &request.interrupt)?;
         let mut start = normal.start(init);

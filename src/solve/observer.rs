@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::Progress;
 use crate::base::error::Result;
-use crate::base::threads::lock;
+use crate::base::threads::{lock, no_thread};
 
 /// Called after each iteration and at least once a second, on one of the solver's threads. `Break`
 /// stops the solve.
@@ -80,7 +80,7 @@ pub fn observe<R>(
     };
     thread::scope(|scope| {
         let _running = running;
-        thread::Builder::new().spawn_scoped(scope, watch)?;
+        thread::Builder::new().spawn_scoped(scope, watch).map_err(no_thread)?;
         solve(relay, flag.clone())
     })
 }

@@ -52,6 +52,11 @@ pub struct Options {
 const MAX_THREADS: usize = 1024;
 
 impl Options {
+    /// Whether neither a method nor a decomposition is named.
+    pub(super) fn is_free(&self) -> bool {
+        self.method == Method::Auto && self.decomposition == Decomposition::Auto
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         ensure!(
             self.tolerance >= 0.0,

@@ -55,7 +55,8 @@ impl<'a> Portfolio<'a> {
         let claims = Vec::from_iter(self.subsolvers.iter().map(|subsolver| subsolver.claim(run)));
         if run.stall.is_some() && !claims.contains(&Claim::Next) {
             let has_recovered = run.gap() < (1.0 - enough(run)) * self.stalled_gap;
-            let is_empty_handed = !run.is_feasible() && run.work < WORK_WITHOUT_LABELLING;
+            let is_empty_handed =
+                run.options.is_free() && !run.is_feasible() && run.work < WORK_WITHOUT_LABELLING;
             if !has_recovered && !is_empty_handed && !run.is_limited() {
                 return None;
             }

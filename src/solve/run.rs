@@ -203,7 +203,7 @@ impl<'a> Run<'a> {
         let gap = self.gap();
         let hides_a_unit =
             gap >= 1.0 && self.best.energy.abs() < EXACT_INTEGERS && self.grain() >= 1.0;
-        !hides_a_unit && gap <= proof::COARSEST * self.typical_cost()
+        !hides_a_unit && gap <= proof::COARSEST * self.model.median_spread()
     }
 
     fn is_closed(&self) -> bool {

@@ -30,8 +30,8 @@ pub mod stopping {
 pub mod proof {
     /// Rounding of at most this share of the energy above the floor.
     pub const LOOSEST: f64 = 1e-9;
-    /// And of at most this many typical costs, so that an unavoidable huge cost hides no others.
-    pub const COARSEST: f64 = 0.1;
+    /// And of at most this share of the median spread of costs, so that an unavoidable huge cost hides no others.
+    pub const COARSEST: f64 = 0.01;
     /// Finding the costs' granularity reads them all, which can only pay once the gap is below the
     /// energy of this many average nodes.
     pub const NEAR_IN_NODES: f64 = 64.0;

@@ -177,8 +177,8 @@ def test_arguments_of_any_shape_and_size_raise_or_work():
             where = random.integers(-1, 2, shape[:-1]) if name == "segments" else whole()
             model.add(random.choice(potentials)(), weights=odd(0), **{name: where})
             result = pickle.loads(pickle.dumps(model)).solve(
-                random.choice(["auto", "subgradient", "min_marginals"]),
-                random.choice(["auto", "strips", "cliques"]),
+                method=random.choice(["auto", "subgradient", "min_marginals"]),
+                decomposition=random.choice(["auto", "strips", "cliques"]),
                 max_iterations=5,
                 min_marginals=random.integers(2),
             )

@@ -108,6 +108,7 @@ def test_potential_that_would_expand_too_far_is_refused_with_an_estimate():
 BUILDS = {
     "strips": "Model(unary).add(Potts(1), window=2).add(PnPotts(0, 1), window=(3, 3))",
     "edge list": "Model(unary).add(Table(np.eye(8)), cliques=edges, weights=weights)",
+    "star": "Model(unary).add(Potts(1), cliques=np.c_[np.zeros(359_999, int), 1:360_000])",
     "segments": "Model(unary, mask=ids > 0).add(RobustPnPotts(0, 9, 3), segments=ids)",
 }
 
@@ -124,7 +125,7 @@ def test_any_limit_on_memory_gives_a_result_or_an_error(build):
                 allow(megabytes)
                 try:
                     {BUILDS[build]}.solve(max_iterations=1)
-                except (MemoryError, OSError):  # The latter if no thread can start.
+                except MemoryError:
                     os._exit(10)
                 os._exit(0)
             print(os.waitstatus_to_exitcode(os.wait()[1]))

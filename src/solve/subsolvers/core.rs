@@ -24,7 +24,7 @@ impl Subsolver<'_> for Core {
 
     fn claim(&self, run: &Run) -> Claim {
         let Some(relaxation) = &run.relaxation else { return Claim::Idle };
-        let gap = run.gap() / relaxation.dual.typical_cost();
+        let gap = run.gap() / run.typical_cost();
         // A first reinforced run is far cheaper than a search, and shrinks it.
         let is_near = gap < SMALL_GAP
             && !relaxation.is_closing_in
