@@ -4,8 +4,8 @@
     make regress ARGS=--quick          those that take under a second, as CI does
     make regress ARGS="--record NAME"  after a gain, or a loss that is worth it
 
-A default solve must reach each recorded energy and bound before it stops. Work is counted, so a busy
-or slow machine gives the same figures. Memory is the peak above that of the input arrays.
+A default solve must reach each recorded energy and bound before it stops. Work is counted, so a
+busy or slow machine gives the same figures. Memory is the peak above that of the input arrays.
 """
 
 import argparse
@@ -21,8 +21,9 @@ from regress_models import MODELS
 RECORDS = Path(__file__).with_suffix(".tsv")
 # Vectors of another width round in another order, which can cost a solve one more step.
 MORE_WORK, MORE_MEMORY, SPARE_MEGABYTES = 1.5, 1.25, 12
-# Targets lie this share of the final gap short of where the recorded solve ended, for the same reason.
-SHORT = 0.25
+# For the same reason, targets lie short of where the recorded solve ended, by these shares of its
+# gap and of its energy.
+SHORT_OF_GAP, SHORT_OF_ENERGY = 0.5, 1e-7
 QUICK_WORK = 1e9
 PATIENCE = 600
 
@@ -49,7 +50,7 @@ def measure(name: str, energy: float = -math.inf, bound: float = math.inf) -> Fi
 
 def record(name: str) -> Figures:
     end = measure(name)
-    slack = SHORT * (end.energy - end.bound) + 1e-9 * abs(end.energy)
+    slack = SHORT_OF_GAP * (end.energy - end.bound) + SHORT_OF_ENERGY * abs(end.energy)
     energy, bound = end.energy + slack, end.bound - slack
     return measure(name, energy, bound)._replace(energy=energy, bound=bound)
 

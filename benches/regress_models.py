@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import problems
+from problems import Generator, Problem, Term, grid, patches, photograph, potts, waves, window
 
 import hypermrf
-import problems
 from hypermrf import Model
-from problems import Generator, Problem, Term, grid, patches, photograph, potts, waves, window
 
 Build = Callable[[], Model]
 FOUR: list[problems.Shape] = [(0, 1), (1, 0)]
