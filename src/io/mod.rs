@@ -87,10 +87,13 @@ pub(crate) fn read_until(
 /// - [`Error::TooLarge`](crate::Error::TooLarge) if the file would have more than 2^27 numbers.
 /// - [`Error::Io`](crate::Error::Io) if it cannot be written.
 pub fn write(model: &Model, path: impl AsRef<Path>) -> Result<()> {
-    let path = path.as_ref();
+    write_until(model, path.as_ref(), &Interrupt::default())
+}
+
+pub(crate) fn write_until(model: &Model, path: &Path, interrupt: &Interrupt) -> Result<()> {
     match Format::of_name(path) {
-        Some(Format::LogUai) => uai::write(model, path),
-        Some(Format::Wcsp) => wcsp::write(model, path),
+        Some(Format::LogUai) => uai::write(model, path, interrupt),
+        Some(Format::Wcsp) => wcsp::write(model, path, interrupt),
         Some(Format::Uai) => refuse!(
             "path",
             "{} must end in .LG or .wcsp; plain UAI holds exp(-cost), which loses large costs",

@@ -1,5 +1,7 @@
 //! Reading and writing model files.
 
+mod exactness;
+mod formats;
 mod mutations;
 mod reading;
 mod refusals;
@@ -51,6 +53,39 @@ const WCSP: &str = "csp 3 3 5 20
 1 0 1 14
 ";
 
+/// Has comments, properties, quotes, rows out of order, a default row and a whole table.
+const BIF: &str = "network \"two words\" { // one { comment
+  property software = \"a; b\" ;
+}
+variable rain { type discrete [ 2 ] { yes, no }; property position = (1, 2) ; }
+variable wet grass { type discrete[3] {not at all, <5, a/lot}; }
+/* another
+   comment */
+variable \"café\" { type discrete[2] { \"open\" \"shut\" }; }
+probability ( rain ) { table 0.2, 0.8 ; }
+probability ( wet grass | café, rain ) {
+  (shut, yes) 0.1, 0.2, 0.7;
+  default 0.5 0.5 0;
+  (open, no) 1e-1, 0.6, 0.3;
+}
+probability ( \"café\" \"rain\" ) { table 0.4 0.9 0.6 0.1; }
+";
+
+/// Has both spellings of names and tags, a shared table, a sparse one and a global function.
+const CFN: &str = r#"# a comment
+{ "problem": { "name": "two words", "mustbe": "<9.50" },
+  variables { "caf\u00e9": [x y z] b: 2, c: ["1", "0"] }
+  functions {
+    user: { scope [b c] costs: later }
+    { [c b] 0.25 ["1" 0 -1.5  1 1 inf] }
+    later { scope: [2 1] costs: [1, "2.5", 3e0, 9.75] }
+    { scope ["café" b] "type:" salldiff params { metric: var cost: 0.7 } }
+  }
+}
+"#;
+
+const WCNF: &str = "c a comment\np wcnf 4 4 9\n9 1 2 0\n3 -1 0\n5 -2 3 -4 1 0\n2 4 -4 0\n";
+
 struct Folder(TempDir);
 
 impl Folder {
@@ -84,6 +119,10 @@ fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
 
 fn xz(text: impl AsRef<[u8]>) -> Vec<u8> {
     bytes_of(liblzma::read::XzEncoder::new(text.as_ref(), 0))
+}
+
+fn bzip2(text: impl AsRef<[u8]>) -> Vec<u8> {
+    bytes_of(bzip2::read::BzEncoder::new(text.as_ref(), bzip2::Compression::fast()))
 }
 
 fn bytes_of(mut source: impl std::io::Read) -> Vec<u8> {

@@ -8,7 +8,7 @@ use rand::prelude::*;
 use super::*;
 
 const WORDS: &str = "0 1 2 3 -1 -2 -3 7 300 4294967296 9223372036854775807 -9223372036854775808 \
-                     1e-400 1e400 1e100 0.5 -0 - + . e nan inf -inf c # MARKOV \u{feff} \0";
+                     1e-400 1e400 1e100 0.5 -0 - + . e nan inf -inf c # MARKOV { } [ ] ( ) , ; \" /* h \u{feff} \0";
 
 fn mutate(text: &str, rng: &mut SmallRng) -> Vec<u8> {
     let mut words: Vec<String> = text.split_inclusive([' ', '\n']).map(String::from).collect();
@@ -38,6 +38,11 @@ fn mutated_files_never_panic() {
         ("m.LG", UAI),
         ("m.wcsp", WCSP),
         ("m.wcsp", sparse),
+        ("m.bif", BIF),
+        ("m.cfn", CFN),
+        ("m.wcnf", WCNF),
+        ("m.wcnf", "h 1 2 0\n3 -1 0\n"),
+        ("m.wcsp", "g 2 2 2 9\n2 2\n2 0 1 -1 alldiff\n2 0 1 -1 sgcc dec 2 1 0 1 1\n"),
         ("m.evid", "1\n2\n1 2\n3 0\n"),
     ];
     let (folder, mut accepted) = (Folder::new(), 0);

@@ -39,6 +39,7 @@ fn compressed_files_of_one_or_more_members() {
         ("m.uai.gz", gzip(UAI)),
         ("m.uai.xz", xz(UAI)),
         ("M.UAI.GZ", [gzip(head), gzip(tail)].concat()),
+        ("m.uai.bz2", [bzip2(head), bzip2(tail)].concat()),
         ("m.wcsp.uai.xz", [xz(head), xz(tail)].concat()),
     ];
     for (name, content) in files {
@@ -67,11 +68,19 @@ fn many_entries_that_differ_only_in_their_last_digits() {
 #[test]
 fn the_name_says_that_entries_are_logs() {
     for name in ["m.LG", "m.UAI.LG", "m.lg", "m.LG.uai"] {
-        let model = read(name, "MARKOV 1 4 1 1 0 4 -2.5 0 -inf -1e308").unwrap();
+        let model = read(name, "MARKOV 1 4 1 1 0 4 -2.5 0 -inf -1e300").unwrap();
         assert_energies(&model, &[4], |x| [2.5, 0.0, INF, INF][x[0] as usize]);
     }
     let model = read("LG.uai", "MARKOV 1 1 1 1 0 1 1").unwrap();
     assert_eq!(energy(&model, &[0]), 0.0);
+}
+
+#[test]
+fn a_stated_format_overrides_the_name() {
+    let folder = Folder::new();
+    let path = folder.put("m.wcsp.gz", gzip("MARKOV 1 1 1 1 0 1 2"));
+    assert_eq!(energy(&hypermrf::read_as(path, "lg".parse().unwrap(), None).unwrap(), &[0]), -2.0);
+    assert_refused("xml".parse::<hypermrf::Format>(), "uai, LG, wcsp, cfn, wcnf, cnf and bif");
 }
 
 #[test]
@@ -96,7 +105,7 @@ fn tables_of_one_shape_are_one_term() {
 #[test]
 fn evidence_in_both_forms() {
     let both = |x: &[u32]| if x[1] == 2 && x[3] == 0 { uai_energy(x) } else { INF };
-    for text in ["2 1 2 3 0", "1\n2 3 0 1 2\n", "3 1 2 3 0 1 2"] {
+    for text in ["2 1 2 3 0", "1\n2 3 0 1 2\n", "3 1 2 3 0 1 2", "2\n1 2\n3 0\n"] {
         assert_energies(&read_with_evidence(text).unwrap(), &UAI_COUNTS, both);
     }
     let one = |x: &[u32]| if x[1] == 1 { uai_energy(x) } else { INF };

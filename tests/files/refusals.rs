@@ -59,6 +59,9 @@ fn malformed_evidence() {
         ("", "line 1: the file is empty"),
         ("2 1 0", "line 1: expected 2 pairs"),
         ("2\n1 0 0\n1 0 1", "only one sample"),
+        ("2\n1 0 1\n0", "line 3: a second sample starts here"),
+        ("2\n0\n1 3 1", "line 3: a second sample starts here"),
+        ("1 2 1\n1 0 0", "line 2: a second sample starts here"),
         ("1 0 -1", "line 1: expected an integer from 0 up, but found \"-1\""),
         (&"0 ".repeat(2000), "too much evidence"),
     ];
@@ -85,7 +88,7 @@ fn lines_are_counted_far_into_a_file() {
 
 #[test]
 fn damaged_compression() {
-    for (name, whole) in [("m.uai.gz", gzip(UAI)), ("m.uai.xz", xz(UAI))] {
+    for (name, whole) in [("m.uai.gz", gzip(UAI)), ("m.uai.xz", xz(UAI)), ("m.uai.bz2", bzip2(UAI))] {
         for end in 0..whole.len() {
             assert_refused(read(name, &whole[..end]), "damaged or cut short");
         }
@@ -94,6 +97,22 @@ fn damaged_compression() {
     let mut wrong_checksum = gzip(UAI);
     *wrong_checksum.iter_mut().nth_back(5).unwrap() ^= 1;
     assert_refused(read("m.uai.gz", wrong_checksum), "damaged");
+}
+
+#[test]
+fn bytes_that_are_not_text() {
+    let utf16: Vec<u8> = WCSP.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [[b"\xff\xfe", &utf16[..]].concat(), utf16, gzip(WCSP)] {
+        assert_refused(read("m.wcsp", bytes), "line 1: this is not UTF-8 text");
+    }
+    assert_refused(read("m.bif", b"network n {}\nvariable caf\xe9 {"), "line 2: this is not UTF-8");
+}
+
+#[test]
+fn other_formats_are_told_which_are_read() {
+    for (name, bytes) in [("m.xml", &b"<?xml version"[..]), ("m.h5", b"\x89HDF\r\n")] {
+        assert_refused(read(name, bytes), "uai, LG, wcsp, cfn, wcnf, cnf and bif");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use hypermrf::ndarray::{Array, ArrayD, array, aview2};
 use hypermrf::{
-    Cardinality, Patterns, PiecewisePolynomial, Placement, PnPotts, Potential, Potts,
+    AllDifferent, Cardinality, Distance, LabelCosts, Seam, Patterns, PiecewisePolynomial, Placement, PnPotts, Potential, Potts,
     RobustPnPotts, Table, TruncatedFilter,
 };
 
@@ -34,6 +34,10 @@ fn terms() -> Vec<(Potential, Placement)> {
         (Cardinality::new([3.0, 0.0, 1.0, 8.0, 2.0], 1).into(), Placement::window([2, 2])),
         (PiecewisePolynomial::new(1, 3.0, Some(1.0)).into(), Placement::Lines(3)),
         (TruncatedFilter::new([1.0, -2.0, 1.0], 3.0).into(), Placement::Lines(3)),
+        (Potts::new(2.0).by_value().into(), Placement::Lines(3)),
+        (Distance::new(2.0).cap(5.0).power(2.0).into(), Placement::Lines(2)),
+        (Seam::new(2.0).into(), Placement::Lines(2)),
+        (LabelCosts::new([4.0, -1.0, 2.0]).into(), segments()),
     ]
 }
 
@@ -73,6 +77,24 @@ fn forbidden_tuples_and_compression() {
     assert_round_trip(&model, &["m.LG", "m.LG.gz", "m.LG.xz", "m.wcsp", "m.wcsp.gz", "m.wcsp.xz"]);
     model.add_constant(INF).unwrap();
     assert_round_trip(&model, &["m.LG", "m.wcsp"]);
+}
+
+#[test]
+fn all_different_is_written_as_pairs() {
+    for free in [None, Some(0)] {
+        let mut model = grid();
+        model.add(AllDifferent::new(free), Placement::Lines(3)).unwrap().add_constant(30.0).unwrap();
+        assert_round_trip(&model, &["m.LG", "m.wcsp", "m.wcsp.bz2"]);
+    }
+    let mut model = Model::new(Array::<f64, _>::zeros((30, 30)).view()).unwrap();
+    model.add(AllDifferent::new(None), Placement::Lines(30)).unwrap();
+    let folder = Folder::new();
+    hypermrf::write(&model, folder.path("m.wcsp")).unwrap();
+    let copy = hypermrf::read(folder.path("m.wcsp"), None).unwrap();
+    let mut labels: Vec<u32> = (0..30).rev().collect();
+    assert_eq!(energy(&copy, &labels), 0.0);
+    labels[3] = labels[27];
+    assert_eq!(energy(&copy, &labels), INF);
 }
 
 #[test]

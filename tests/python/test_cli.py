@@ -14,6 +14,13 @@ import hypermrf
 
 COMMAND = [sys.executable, "-m", "hypermrf"]
 
+BIF = """
+variable rain { type discrete [2] { yes, no }; }
+variable "café" { type discrete [2] { >=5, <5 }; }
+probability ( rain ) { table 0.2, 0.8; }
+probability ( café | rain ) { (yes) 0.9, 0.1; (no) 0.1, 0.9; }
+"""
+
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs terminals, pipes and signals")
 
 
@@ -23,10 +30,11 @@ def _files(tmp_path, monkeypatch):
     (tmp_path / "m.uai").write_text("MARKOV 2 2 3 2 1 0 1 1\n2 1 2\n3 1 5 3\n")
     (tmp_path / "seen").write_text("1 1 2")
     (tmp_path / "none.uai").write_text("MARKOV 1 2 1 1 0 2 0 0")
+    (tmp_path / "n.bif").write_text(BIF, encoding="utf-8")
 
 
-def run(*arguments):
-    return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
+def run(*arguments, **options):
+    return subprocess.run([*COMMAND, *arguments], capture_output=True, encoding="utf-8", **options)
 
 
 def strict_json(text):
@@ -67,6 +75,13 @@ def test_an_infeasible_model_gives_nulls_and_no_result_file(tmp_path):
         (["m.uai", "--evidence", "m.uai"], "m.uai, line 1: expected an integer"),
         (["m.uai", "--time-limit", "-1"], "time_limit"),
         (["m.uai", "--threads", "0"], "threads"),
+        (["m.uai", "--format", "xml"], "uai, LG, wcsp"),
+        (["m.uai", "--evidence", "seen", "--evidence", "seen"], "takes one file"),
+        (["n.bif", "--evidence", "rain=maybe"], "only yes, no"),
+        (["m.uai", "-o", "absent/out"], "absent/out: "),
+        (["m.uai", "-o", "absent/"], "absent/: "),
+        (["m.uai", "-o", "."], ".: "),
+        (["m.uai", "-o", "./m.uai"], "is an input"),
     ],
 )
 def test_an_error_is_one_line(arguments, cause):
@@ -75,10 +90,58 @@ def test_an_error_is_one_line(arguments, cause):
     assert cause in done.stderr
 
 
-def test_an_unwritable_result_file_still_prints_the_result():
-    done = run("solve", "m.uai", "--json", "-o", "absent/out")
-    assert (done.returncode, strict_json(done.stdout)["labels"]) == (1, [1, 1])
-    assert "absent/out" in done.stderr
+@pytest.mark.parametrize("line", ["", "solve", "solve m n", "solve -x", "solve m --threads two"])
+def test_a_wrong_command_line_gets_help(line):
+    done = run(*line.split())
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "--help" in done.stderr
+
+
+def test_options_may_be_shortened_joined_and_repeated():
+    done = run("solve", "--js", "--threads=0", "m.uai", "--threads", "1", "--time", "1e1")
+    assert strict_json(done.stdout)["labels"] == [1, 1]
+    assert run("--version").stdout == f"hypermrf {hypermrf.__version__}\n"
+
+
+def test_evidence_and_answers_by_name():
+    done = run("solve", "n.bif", "--evidence", "café=>=5")
+    assert done.stdout.endswith("\n\nrain  yes\ncafé  >=5\n")
+    for evidence in [["rain=no,café=>=5"], ["rain=no", "--evidence", "café=0"]]:
+        done = run("solve", "n.bif", "--json", "--evidence", *evidence)
+        assert strict_json(done.stdout)["assignment"] == {"rain": "no", "café": ">=5"}
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["-", "/dev/stdin", "/dev/fd/0"])
+def test_a_stream_must_state_its_format(tmp_path, name):
+    text = (tmp_path / "m.uai").read_text()
+    done = run("solve", name, "--format", "LG", "--json", input=text)
+    assert strict_json(done.stdout)["energy"] == -7
+    with open("m.uai") as file:
+        for source in [{"input": text}, {"stdin": file}]:
+            done = run("solve", name, **source)
+            assert (done.returncode, "--format" in done.stderr) == (1, True)
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1", "log"])
+def test_a_result_sent_to_standard_output_loses_nothing(tmp_path, name):
+    with open("log", "wb", buffering=0) as log:
+        log.write(b"earlier\n")
+        subprocess.run([*COMMAND, "solve", "m.uai", "-o", name], stdout=log, check=True)
+        log.write(b"later\n")
+    text = (tmp_path / "log").read_text()
+    assert text.startswith("earlier\nstatus ")
+    assert text.endswith("\nMPE\n2 1 1\nlater\n")
+
+
+@posix_only
+def test_ctrl_c_ends_a_read_that_waits():
+    os.mkfifo("pipe.uai")
+    # Opening returns once the command has opened its end.
+    with subprocess.Popen([*COMMAND, "solve", "pipe.uai"]) as process, open("pipe.uai", "w"):
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130
 
 
 @posix_only

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use crate::base::error::{Result, ensure};
 use crate::base::number::Sum;
+use crate::base::threads::Interrupt;
 use crate::io::factors::{Factor, check_size, factors, print_label_counts, print_line};
 use crate::io::file::{self, Output};
 use crate::model::Model;
@@ -20,13 +21,14 @@ const FORBIDDING_LOG: f64 = -1e308;
 const BYTES_PER_ENTRY: f64 = 10.0;
 
 /// Each entry is exactly minus a cost.
-pub fn write(model: &Model, path: &Path) -> Result<()> {
-    check_size(model, BYTES_PER_ENTRY, |factor| {
+pub fn write(model: &Model, path: &Path, interrupt: &Interrupt) -> Result<()> {
+    check_size(model, interrupt, BYTES_PER_ENTRY, |factor| {
         let entries: f64 = factor.shape.iter().map(|&labels| labels as f64).product();
         entries + factor.scope.len() as f64 + 3.0
     })?;
     let mut greatest = Sum::default();
     for factor in factors(model) {
+        interrupt.check()?;
         let costs = table(&factor);
         let is_readable = costs.iter().all(|&cost| is_cost(cost));
         ensure!(is_readable, "model", "{} has a cost beyond ±{MAX_MAGNITUDE:e}", factor.name());
@@ -38,7 +40,7 @@ pub fn write(model: &Model, path: &Path) -> Result<()> {
         "energies from {} up are forbidden, which .LG cannot say; write .wcsp",
         model.ceiling
     );
-    file::replace(path, |output| print(output, model))
+    file::replace(path, |output| print(output, model, interrupt))
 }
 
 fn table(factor: &Factor) -> Vec<f64> {
@@ -50,7 +52,7 @@ fn table(factor: &Factor) -> Vec<f64> {
     costs
 }
 
-fn print(output: &mut Output, model: &Model) -> io::Result<()> {
+fn print(output: &mut Output, model: &Model, interrupt: &Interrupt) -> io::Result<()> {
     writeln!(output, "MARKOV\n{}", model.node_count())?;
     print_label_counts(output, model)?;
     writeln!(output, "{}", factors(model).count())?;
@@ -58,6 +60,7 @@ fn print(output: &mut Output, model: &Model) -> io::Result<()> {
         print_line(output, once(factor.scope.len() as u32).chain(factor.scope))?;
     }
     for factor in factors(model) {
+        interrupt.check().map_err(io::Error::other)?;
         let costs = table(&factor);
         writeln!(output, "\n{}", costs.len())?;
         // `Debug` gives the shortest digits that read back exactly, with an exponent if needed.

@@ -8,6 +8,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use crate::base::error::{Result, ensure};
+use crate::base::threads::Interrupt;
 use crate::io::exact::MAX_EXACT;
 use crate::io::factors::{Factor, check_size, factors, print_label_counts};
 use crate::io::file::{self, MAX_NUMBERS, Output};
@@ -32,10 +33,10 @@ struct Totals {
     upper_bound: f64,
 }
 
-pub fn write(model: &Model, path: &Path) -> Result<()> {
-    check_size(model, BYTES_PER_NUMBER, count_numbers)?;
-    let totals = Totals::of(model)?;
-    file::replace(path, |output| print(output, model, &totals))
+pub fn write(model: &Model, path: &Path, interrupt: &Interrupt) -> Result<()> {
+    check_size(model, interrupt, BYTES_PER_NUMBER, count_numbers)?;
+    let totals = Totals::of(model, interrupt)?;
+    file::replace(path, |output| print(output, model, &totals, interrupt))
 }
 
 /// Gives up at the limit, since a large clique can have more patterns than could ever be listed.
@@ -70,9 +71,10 @@ impl Function {
 }
 
 impl Totals {
-    fn of(model: &Model) -> Result<Self> {
+    fn of(model: &Model, interrupt: &Interrupt) -> Result<Self> {
         let (mut functions, mut constant, mut greatest, mut magnitude) = (1, 0.0, 0.0, 0.0);
         for factor in factors(model) {
+            interrupt.check()?;
             let function = Function::of(&factor);
             for &cost in function.costs.iter().chain([&function.default]) {
                 ensure!(
@@ -103,13 +105,14 @@ impl Totals {
     }
 }
 
-fn print(output: &mut Output, model: &Model, totals: &Totals) -> io::Result<()> {
+fn print(output: &mut Output, model: &Model, totals: &Totals, interrupt: &Interrupt) -> io::Result<()> {
     let capped = |cost: f64| cost.min(totals.upper_bound) as u64;
     let (nodes, labels, functions) = (model.node_count(), model.labels(), totals.functions);
     writeln!(output, "hypermrf {nodes} {labels} {functions} {}", capped(f64::INFINITY))?;
     print_label_counts(output, model)?;
     writeln!(output, "0 {} 0", capped(totals.constant))?;
     for factor in factors(model) {
+        interrupt.check().map_err(io::Error::other)?;
         let (function, arity) = (Function::of(&factor), factor.scope.len());
         let (least, _) = function.finite_range();
         write!(output, "{arity} ")?;
