@@ -87,6 +87,7 @@ def _solve(
     threads: int | None,
     output: str | None,
     json: bool,
+    verbose: bool,
 ) -> int:
     time_limit, threads = limit("time_limit", time_limit), count_limit("threads", threads)
     model = _read(file, format, evidence)
@@ -103,6 +104,8 @@ def _solve(
     if solution.raised is not None and not isinstance(solution.raised, KeyboardInterrupt):
         raise solution.raised
     try:
+        if verbose:
+            print(solution.report, file=sys.stderr)
         answer = _by_name(model, solution.label_list()) if solution.energy < _INFINITY else None
         if json:
             print(_as_json(solution, answer), flush=True)

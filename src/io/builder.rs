@@ -13,11 +13,14 @@ use crate::model::domain::{Domain, MAX_LABELS};
 use crate::model::nodes::Label;
 use crate::model::placement::Placement;
 use crate::model::potential::{AllDifferent, Cardinality, Patterns, Potential, Table};
+use crate::model::ragged::Ragged;
 use crate::model::unary::Unary;
 
 /// A file may ask for this many labels in all, and [`LABELS_PER_BYTE`] more for each of its bytes.
 const SPARE_LABELS: usize = MAX_LABELS;
 const LABELS_PER_BYTE: usize = 64;
+/// Rows of one length are quicker to use, so the unary costs may grow this many times by padding.
+const MAX_PADDING: usize = 4;
 
 /// What a factor's row of costs means.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -186,24 +189,23 @@ impl<C> Builder<C> {
     }
 }
 
-/// Refuses a file that is far too small to say anything about so many labels.
-pub fn check_labels(tokens: &mut Tokens, variables: usize, labels: usize) -> Result<()> {
+/// Refuses a file that is far too small to say anything about so many labels in all.
+pub fn check_labels(tokens: &mut Tokens, labels: usize) -> Result<()> {
     let bytes = tokens.bytes_read();
-    if variables.saturating_mul(labels) <= SPARE_LABELS + LABELS_PER_BYTE * bytes {
+    if labels <= SPARE_LABELS + LABELS_PER_BYTE * bytes {
         return Ok(());
     }
-    Err(tokens.error(format_args!(
-        "{variables} variables of up to {labels} labels are too many for a file of {bytes} bytes"
-    )))
+    Err(tokens
+        .error(format_args!("{labels} labels in all are too many for a file of {bytes} bytes")))
 }
 
 impl Builder<f64> {
     /// Call once the file has been read to its end.
     pub fn finish(self, tokens: &mut Tokens) -> Result<Model> {
+        check_labels(tokens, self.counts.iter().map(|&count| count as usize).sum())?;
         let labels = self.counts.iter().max().map_or(1, |&most| most as usize);
-        check_labels(tokens, self.variables(), labels)?;
         let domain = Domain::new(&[self.variables(), labels])?;
-        let mut unary = memory::zeroed::<f64>("the unary costs", self.variables() * labels)?;
+        let mut unary = Ragged::zeroed(&self.counts, labels)?;
         let (mut constant, mut terms) = (Sum::default(), Vec::new());
         for group in self.groups {
             let rows = group.costs.chunks(group.width).cycle().take(group.count);
@@ -211,14 +213,19 @@ impl Builder<f64> {
                 Form::Table(shape) if shape.is_empty() => rows.for_each(|row| constant.add(row[0])),
                 Form::Table(shape) if shape.len() == 1 => {
                     for (&node, row) in group.scopes.iter().zip(rows) {
-                        let sums = &mut unary[node as usize * labels..];
+                        let sums = unary.row_mut(node as usize);
                         sums.iter_mut().zip(row).for_each(|(sum, cost)| *sum += cost);
                     }
                 }
                 _ => terms.push(group),
             }
         }
-        let model = Model::of_nodes(domain, Unary::Double(unary), Vec::new());
+        let unary = match self.counts.len() * labels {
+            padded if padded == unary.costs.len() => Unary::Double(unary.costs),
+            padded if padded <= MAX_PADDING * unary.costs.len() => Unary::Double(unary.padded()?),
+            _ => Unary::Ragged(unary),
+        };
+        let model = Model::of_nodes(domain, unary, Vec::new());
         let mut model = model.with_label_counts(aview1(&self.counts))?;
         model.add_constant(constant.value())?;
         terms.into_iter().try_for_each(|group| group.add_to(&mut model))?;

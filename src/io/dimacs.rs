@@ -51,7 +51,7 @@ pub fn read(tokens: &mut Tokens, format: Format) -> Result<Model> {
         None if clauses == 0 => return Err(tokens.error("expected a clause, but the file ends")),
         _ => {}
     }
-    check_labels(tokens, variables, 2)?;
+    check_labels(tokens, 2 * variables)?;
     builder.counts = memory::reserved("the variables", variables)?;
     builder.counts.resize(variables, 2);
     Scale::UNBOUNDED.finish(builder, tokens)

@@ -28,7 +28,9 @@ pub fn factors(model: &Model) -> impl Iterator<Item = Factor<'_>> {
     let nodes = (0..model.node_count() as u32).filter(|&node| !model.nodes.is_masked(node));
     let cliques = model.terms.iter().flat_map(|term| {
         let kept = (0..term.cliques.count()).filter(|&index| term.weights.at(index) != 0.0);
-        kept.flat_map(move |index| scopes(term, index).map(move |scope| (scope, Some((&**term, index)))))
+        kept.flat_map(move |index| {
+            scopes(term, index).map(move |scope| (scope, Some((&**term, index))))
+        })
     });
     let all = constant.into_iter().chain(nodes.map(|node| (vec![node], None))).chain(cliques);
     all.map(move |(scope, clique)| {
@@ -94,7 +96,12 @@ impl Factor<'_> {
 
 /// Refuses a file of more than [`MAX_NUMBERS`], given how many each factor needs. Counting stops
 /// at the limit, and the size is estimated from the factors seen by then.
-pub fn check_size(model: &Model, interrupt: &Interrupt, bytes_per_number: f64, numbers: fn(&Factor) -> f64) -> Result<()> {
+pub fn check_size(
+    model: &Model,
+    interrupt: &Interrupt,
+    bytes_per_number: f64,
+    numbers: fn(&Factor) -> f64,
+) -> Result<()> {
     let (mut total, mut cliques_seen) = (0.0, 0);
     for factor in factors(model) {
         interrupt.check()?;
@@ -102,8 +109,11 @@ pub fn check_size(model: &Model, interrupt: &Interrupt, bytes_per_number: f64, n
         cliques_seen += usize::from(factor.clique.is_some());
         if total > MAX_NUMBERS as f64 {
             let cliques: usize = model.terms().map(|(_, cliques)| cliques).sum();
-            let share_seen =
-                if cliques_seen == 0 { 1.0 } else { (cliques_seen as f64 / cliques as f64).min(1.0) };
+            let share_seen = if cliques_seen == 0 {
+                1.0
+            } else {
+                (cliques_seen as f64 / cliques as f64).min(1.0)
+            };
             return Err(Error::TooLarge {
                 what: "the file".into(),
                 bytes: total * bytes_per_number / share_seen,

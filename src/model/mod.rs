@@ -12,6 +12,7 @@ mod names;
 pub mod nodes;
 pub mod placement;
 pub mod potential;
+pub mod ragged;
 mod scale;
 pub mod span;
 pub mod summary;

@@ -98,7 +98,7 @@ impl Nodes {
         self.unary.write_cheapest(first, self.domain.labels, labels, leasts);
         let mut row = Vec::new();
         for node in self.restricted(first..first + labels.len()) {
-            row.resize(self.domain.labels, 0.0);
+            row.resize(self.domain.count(node), 0.0);
             self.write_costs(node, &mut row);
             let at = node as usize - first;
             (labels[at], leasts[at]) = cheapest(&row);

@@ -6,6 +6,7 @@ use ndarray::ArrayViewD;
 
 use super::costs::{is_cost, not_a_cost};
 use super::nodes::Label;
+use super::ragged::Ragged;
 use crate::base::arrays::{PIECE, copy_checked, first_wrong, map_each};
 use crate::base::error::Result;
 use crate::base::memory;
@@ -47,14 +48,16 @@ impl Float for f64 {
 pub enum Unary {
     Single(Vec<f32>),
     Double(Vec<f64>),
+    Ragged(Ragged),
 }
 
 /// Compiles an expression once for each type of the stored costs.
 macro_rules! with_costs {
-    ($unary:expr, |$costs:ident| $body:expr) => {
+    ($unary:expr, |$costs:ident| $body:expr, |$ragged:ident| $otherwise:expr) => {
         match $unary {
             Unary::Single($costs) => $body,
             Unary::Double($costs) => $body,
+            Unary::Ragged($ragged) => $otherwise,
         }
     };
 }
@@ -92,21 +95,25 @@ impl Unary {
             entries.for_each(|entry| kept[entry] = costs[entry]);
             Ok(F::store(kept))
         }
-        with_costs!(self, |costs| keep(costs, entries))
+        with_costs!(self, |costs| keep(costs, entries), |rows| keep(&rows.padded()?, entries))
     }
 
     #[inline(always)]
     pub(super) fn at(&self, entry: usize) -> f64 {
-        with_costs!(self, |costs| widen(costs[entry]))
+        with_costs!(self, |costs| widen(costs[entry]), |rows| rows.at(entry))
     }
 
     /// Fills `to` with the entries from `start` on.
     #[inline(always)]
     pub(super) fn write(&self, start: usize, to: &mut [f64]) {
         let end = start + to.len();
-        with_costs!(self, |costs| {
-            to.iter_mut().zip(&costs[start..end]).for_each(|(to, &from)| *to = widen(from));
-        })
+        with_costs!(
+            self,
+            |costs| {
+                to.iter_mut().zip(&costs[start..end]).for_each(|(to, &from)| *to = widen(from));
+            },
+            |rows| rows.write(start, to)
+        )
     }
 
     /// Writes one label's cost for each row of `width` from row `first` on.
@@ -117,11 +124,15 @@ impl Unary {
         labels: &[Label],
         to: &mut [f64],
     ) {
-        with_costs!(self, |costs| {
-            for ((to, &label), row) in to.iter_mut().zip(labels).zip(first..) {
-                *to = widen(costs[row * width + label as usize]);
-            }
-        })
+        with_costs!(
+            self,
+            |costs| {
+                for ((to, &label), row) in to.iter_mut().zip(labels).zip(first..) {
+                    *to = widen(costs[row * width + label as usize]);
+                }
+            },
+            |rows| rows.write_chosen(first, labels, to)
+        )
     }
 
     /// Writes the cheapest label and its cost for each row of `width` from row `first` on.
@@ -132,16 +143,20 @@ impl Unary {
         labels: &mut [Label],
         leasts: &mut [f64],
     ) {
-        with_costs!(self, |costs| {
-            let rows = costs[first * width..].chunks_exact(width);
-            for ((label, least), row) in labels.iter_mut().zip(leasts).zip(rows) {
-                (*label, *least) = cheapest(row);
-            }
-        })
+        with_costs!(
+            self,
+            |costs| {
+                let rows = costs[first * width..].chunks_exact(width);
+                for ((label, least), row) in labels.iter_mut().zip(leasts).zip(rows) {
+                    (*label, *least) = cheapest(row);
+                }
+            },
+            |rows| rows.write_cheapest(first, labels, leasts)
+        )
     }
 
     pub(super) fn grain(&self) -> f64 {
-        with_costs!(self, |costs| grain_of(costs))
+        with_costs!(self, |costs| grain_of(costs), |rows| grain_of(&rows.costs))
     }
 }
 

@@ -43,6 +43,7 @@ fn nodes<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyDict>> {
     let unary = match &*nodes.unary {
         Unary::Single(costs) => export(py, &full, costs),
         Unary::Double(costs) => export(py, &full, costs),
+        Unary::Ragged(rows) => export(py, &full, &rows.padded()?),
     };
     let values = &nodes.domain.values;
     let rows = if values.is_shared() { &full[full.len() - 1..] } else { &full };

@@ -54,6 +54,10 @@ fn commands() -> [Command; 2] {
     [
         query("solve", "Find the labelling of least energy, with a lower bound")
             .after_help("Ctrl-C prints the best so far.")
+            .arg(
+                flag("verbose", "Print what ran, its work and its gains, on standard error")
+                    .short('v'),
+            )
             .arg(output("Write the labelling as a UAI result file")),
         Command::new("demo").about("Denoise a photograph and save a picture of the run").args([
             output("The picture").default_value("demo.png"),

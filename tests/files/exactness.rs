@@ -30,14 +30,24 @@ fn a_bound_is_applied_before_any_rounding() {
 #[test]
 fn sums_that_would_be_rounded_are_refused() {
     let half = 1_u64 << 52;
-    let text = |bound: u64, cost: u64| format!("w 2 2 2 {bound} 2 2 1 0 0 1 1 {half} 1 1 0 1 1 {cost}");
-    assert_eq!(energy(&read("m.wcsp", text(u64::MAX, half - 1)).unwrap(), &[1, 1]) as u64, 2 * half - 1);
+    let text =
+        |bound: u64, cost: u64| format!("w 2 2 2 {bound} 2 2 1 0 0 1 1 {half} 1 1 0 1 1 {cost}");
+    assert_eq!(
+        energy(&read("m.wcsp", text(u64::MAX, half - 1)).unwrap(), &[1, 1]) as u64,
+        2 * half - 1
+    );
     assert_refused(read("m.wcsp", text(u64::MAX, half + 1)), "only sums up to 2^53 are exact");
     // A bound that forbids the large sums, or a common power of two, makes them exact again.
     assert_eq!(energy(&read("m.wcsp", text(2 * half, half + 1)).unwrap(), &[1, 1]), INF);
-    assert_eq!(energy(&read("m.wcsp", text(u64::MAX, 9 * half)).unwrap(), &[1, 1]) as u64, 10 * half);
+    assert_eq!(
+        energy(&read("m.wcsp", text(u64::MAX, 9 * half)).unwrap(), &[1, 1]) as u64,
+        10 * half
+    );
 
-    assert_refused(read("m.wcsp", "w 1 1 1 9999999999999999999999 1 0 99999999999999999999 0"), "exact");
+    assert_refused(
+        read("m.wcsp", "w 1 1 1 9999999999999999999999 1 0 99999999999999999999 0"),
+        "exact",
+    );
     assert_refused(read("m.wcnf", format!("{} 1 0\n", 4 * half + 1)), "exact");
     assert_refused(read("m.cfn", "{{p <9000.000000000000} [2] [{[0] [0 8000]}]}"), "exact");
 }

@@ -88,7 +88,8 @@ fn lines_are_counted_far_into_a_file() {
 
 #[test]
 fn damaged_compression() {
-    for (name, whole) in [("m.uai.gz", gzip(UAI)), ("m.uai.xz", xz(UAI)), ("m.uai.bz2", bzip2(UAI))] {
+    for (name, whole) in [("m.uai.gz", gzip(UAI)), ("m.uai.xz", xz(UAI)), ("m.uai.bz2", bzip2(UAI))]
+    {
         for end in 0..whole.len() {
             assert_refused(read(name, &whole[..end]), "damaged or cut short");
         }
@@ -125,7 +126,7 @@ fn absurd_headers() {
         ("m.uai", "MARKOV 1 2 99999999999999999999999", "the number of factors calls for"),
         ("m.uai", "MARKOV 1 4000000000 0", "the label count of variable 0 (1 to 16777216)"),
         ("m.uai", &huge_table, "line 2: scope 0, with those before it, calls for"),
-        ("m.uai", &huge_labels, "line 2: 70 variables of up to 16000000 labels are too many"),
+        ("m.uai", &huge_labels, "line 2: 1120000000 labels in all are too many"),
         ("m.wcsp", "x 1 2 1 9 2 1 0 0 9000000000000000000", "tuple count of function 0 calls for"),
     ];
     for (name, text, cause) in cases {

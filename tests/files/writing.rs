@@ -2,8 +2,8 @@
 
 use hypermrf::ndarray::{Array, ArrayD, array, aview2};
 use hypermrf::{
-    AllDifferent, Cardinality, Distance, LabelCosts, Seam, Patterns, PiecewisePolynomial, Placement, PnPotts, Potential, Potts,
-    RobustPnPotts, Table, TruncatedFilter,
+    AllDifferent, Cardinality, Distance, LabelCosts, Patterns, PiecewisePolynomial, Placement,
+    PnPotts, Potential, Potts, RobustPnPotts, Seam, Table, TruncatedFilter,
 };
 
 use super::*;
@@ -83,7 +83,11 @@ fn forbidden_tuples_and_compression() {
 fn all_different_is_written_as_pairs() {
     for free in [None, Some(0)] {
         let mut model = grid();
-        model.add(AllDifferent::new(free), Placement::Lines(3)).unwrap().add_constant(30.0).unwrap();
+        model
+            .add(AllDifferent::new(free), Placement::Lines(3))
+            .unwrap()
+            .add_constant(30.0)
+            .unwrap();
         assert_round_trip(&model, &["m.LG", "m.wcsp", "m.wcsp.bz2"]);
     }
     let mut model = Model::new(Array::<f64, _>::zeros((30, 30)).view()).unwrap();

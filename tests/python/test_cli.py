@@ -103,6 +103,12 @@ def test_options_may_be_shortened_joined_and_repeated():
     assert run("--version").stdout == f"hypermrf {hypermrf.__version__}\n"
 
 
+def test_verbose_adds_the_report_and_leaves_the_answer_alone():
+    done = run("solve", "n.bif", "--json", "--verbose")
+    assert done.stdout == run("solve", "n.bif", "--json").stdout
+    assert done.stderr == f"{hypermrf.read('n.bif').solve().report}\n"
+
+
 def test_evidence_and_answers_by_name():
     done = run("solve", "n.bif", "--evidence", "café=>=5")
     assert done.stdout.endswith("\n\nrain  yes\ncafé  >=5\n")

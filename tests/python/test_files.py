@@ -4,6 +4,7 @@ import gzip
 import itertools
 import lzma
 import math
+import pickle
 import subprocess
 import sys
 
@@ -63,6 +64,30 @@ hypermrf.Model([[1.0, 2.0]] * 5000).write(sys.argv[1])
     assert "File too large" in run.stderr
     assert path.read_text() == "old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_memory_follows_the_labels_that_nodes_have(tmp_path):
+    # With every node padded to the first one's labels, the costs would take 8 GB.
+    functions = "".join(f"1 {node} 3 1 1 2\n" for node in range(20_000))
+    (tmp_path / "m.wcsp").write_text(f"w 20000 50000 20000 99999 50000 {'2 ' * 19_999}{functions}")
+    script = """
+import resource, sys, hypermrf
+resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+print(hypermrf.read(sys.argv[1]).energy([49_999] + [1] * 19_999))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "m.wcsp"])
+    assert float(printed) == 3 + 2 * 19_999
+
+
+def test_a_model_without_padding_acts_as_one_with_it(tmp_path):
+    rng, counts = np.random.default_rng(0), [40, *[2, 3, 1] * 5]
+    padded = hypermrf.Model(rng.random((16, 40)), label_counts=counts)
+    padded.add(hypermrf.Potts(0.3), window=2).write(tmp_path / "m.LG")
+    model, candidates = hypermrf.read(tmp_path / "m.LG"), rng.integers(0, counts, (2, 16))
+    for each in [model, pickle.loads(pickle.dumps(model))]:
+        assert (each.solve().labels == padded.solve().labels).all()
+        assert each.fuse(candidates).energy == pytest.approx(padded.fuse(candidates).energy)
 
 
 def mixed_model(rng, unit):

@@ -40,7 +40,9 @@ def assert_as_in_toulbar2(path, counts, sign=1):
     """The same labellings are feasible, at the same costs."""
     printed = subprocess.check_output([sys.executable, "-c", EVERY_SOLUTION, path], text=True)
     # It appends variables of its own for some global functions.
-    theirs = {tuple(x[: len(counts)]): sign * cost for cost, x in json.loads(printed.splitlines()[-1])}
+    theirs = {
+        tuple(x[: len(counts)]): sign * cost for cost, x in json.loads(printed.splitlines()[-1])
+    }
     model = hypermrf.read(path)
     ours = {x: model.energy(x) for x in labellings(counts) if model.energy(x) < math.inf}
     assert ours
@@ -200,7 +202,9 @@ def test_clauses_cost_their_weights_where_they_are_false(read, form):
     model = read(f"m.{form.split()[0]}", "\n".join(lines))
     costs, energies = np.where(is_hard, np.inf, weights), []
     for x in map(np.array, labellings([2] * 7)):
-        energies.append(costs[[(x[abs(clause) - 1] != (clause > 0)).all() for clause in clauses]].sum())
+        energies.append(
+            costs[[(x[abs(clause) - 1] != (clause > 0)).all() for clause in clauses]].sum()
+        )
         assert model.energy(x) == energies[-1]
     assert model.solve().energy == min(energies)
 
@@ -211,11 +215,16 @@ def test_integer_files_are_solved_exactly_or_refused(read, seed):
     scopes = [(), (0,), (3,), *itertools.combinations(range(4), 2)]
     offset, step = [(0, 1), (2**48, 1), (10**17, 1), (0, 2**47), (0, 2**58 + 1)][seed % 5]
     tables = [
-        {x: offset + step * int(rng.integers(3)) + int(rng.integers(3)) for x in labellings([2] * len(scope))}
+        {
+            x: offset + step * int(rng.integers(3)) + int(rng.integers(3))
+            for x in labellings([2] * len(scope))
+        }
         for scope in scopes
     ]
     totals = {
-        x: sum(table[tuple(x[at] for at in scope)] for scope, table in zip(scopes, tables, strict=True))
+        x: sum(
+            table[tuple(x[at] for at in scope)] for scope, table in zip(scopes, tables, strict=True)
+        )
         for x in labellings([2] * 4)
     }
     least = min(totals.values())

@@ -105,7 +105,12 @@ impl Totals {
     }
 }
 
-fn print(output: &mut Output, model: &Model, totals: &Totals, interrupt: &Interrupt) -> io::Result<()> {
+fn print(
+    output: &mut Output,
+    model: &Model,
+    totals: &Totals,
+    interrupt: &Interrupt,
+) -> io::Result<()> {
     let capped = |cost: f64| cost.min(totals.upper_bound) as u64;
     let (nodes, labels, functions) = (model.node_count(), model.labels(), totals.functions);
     writeln!(output, "hypermrf {nodes} {labels} {functions} {}", capped(f64::INFINITY))?;
