@@ -127,7 +127,7 @@ impl<'a> Presolved<'a> {
         }
         constant.merge(normal.constant);
         if constant.value() == f64::INFINITY {
-            (survey.floor, survey.rounding) = (f64::INFINITY, 0.0);
+            (model.constant, survey.floor, survey.rounding) = (f64::INFINITY, f64::INFINITY, 0.0);
         } else {
             model.ceiling = constant.taken_from(original.ceiling);
         }

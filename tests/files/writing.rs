@@ -18,7 +18,9 @@ fn costs(shape: &[usize]) -> ArrayD<f64> {
 
 fn grid() -> Model {
     let counts = Array::from_shape_vec((2, 3), COUNTS.to_vec()).unwrap();
-    Model::new(costs(&[2, 3, 3]).view()).unwrap().with_label_counts(counts.view()).unwrap()
+    let model = Model::new(costs(&[2, 3, 3]).view()).unwrap();
+    let values = costs(&[2, 3, 3]).mapv(|cost| cost.rem_euclid(3.0));
+    model.with_label_counts(counts.view()).unwrap().with_values(values.view()).unwrap()
 }
 
 fn terms() -> Vec<(Potential, Placement)> {
