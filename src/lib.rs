@@ -24,6 +24,7 @@
 mod base;
 mod cut;
 mod dual;
+mod inference;
 mod io;
 mod kernel;
 mod model;
@@ -37,6 +38,7 @@ mod solve;
 
 pub use base::error::{Error, Result};
 pub use base::report::{Entry, Report};
+pub use inference::{Accuracy, Marginals, Query, Samples, fit};
 pub use io::{Format, read, read_as, write, write_result};
 pub use model::Model;
 pub use model::costs::Costs;

@@ -7,9 +7,11 @@ TYPE_CHECKING = False  # Importing `typing` takes longer than the command line m
 __version__ = _core.VERSION
 __all__ = [
     "AllDifferent",
+    "ApproximationWarning",
     "Cardinality",
     "Distance",
     "LabelCosts",
+    "Marginals",
     "Model",
     "Patterns",
     "PiecewisePolynomial",
@@ -23,6 +25,7 @@ __all__ = [
     "Table",
     "TruncatedFilter",
     "__version__",
+    "fit",
     "read",
     "write_result",
 ]
@@ -30,6 +33,7 @@ __all__ = [
 if TYPE_CHECKING:
     from . import vision as vision
     from .files import read, write_result
+    from .inference import ApproximationWarning, Marginals, fit
     from .model import Model
     from .potentials import (
         AllDifferent,
@@ -51,6 +55,7 @@ else:
     # Each module is imported on first use: they all need NumPy, and the command line does not.
     _CONTENTS = {
         "files": ["read", "write_result"],
+        "inference": ["ApproximationWarning", "Marginals", "fit"],
         "model": ["Model"],
         "potentials": [
             "AllDifferent",

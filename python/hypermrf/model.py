@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike, NDArray
 
+    from .inference import Marginals
+
 Method = Literal["auto", "subgradient", "min_marginals"]
 Decomposition = Literal["auto", "strips", "cliques"]
 
@@ -228,6 +230,14 @@ class Model:
         """The energy of a labelling, summed in `float64`; `inf` if it is forbidden."""
         return self._core.energy(narrow_integers("labels", labels))
 
+    def energies(self, labels: ArrayLike) -> NDArray[np.float64]:
+        """The energy in shares: the unary's, then one for each call that added terms."""
+        return np.array(_core.energies(self._core, narrow_integers("labels", labels)))
+
+    def scaled(self, factors: ArrayLike) -> Model:
+        """A copy in which each share of `energies` is multiplied by its factor."""
+        return self._wrap(_core.scaled(self._core, floats("factors", factors).ravel().tolist()))
+
     def write(self, path: str | PathLike[str]) -> None:
         """Writes a `.LG` or `.wcsp` file, compressed if a further `.gz`, `.xz` or `.bz2` follows.
 
@@ -315,6 +325,63 @@ class Model:
         if isinstance(raised, KeyboardInterrupt):
             raised.result = result  # type: ignore[attr-defined]
         raise raised
+
+    def marginals(
+        self, time_limit: float | None = None, *, seed: int = 0, threads: int | None = None
+    ) -> Marginals:
+        """Each label's probability, for `p(x)` proportional to `exp(-energy(x))`.
+
+        Args:
+            time_limit: Keep improving for this many seconds, unless the answer is exact first.
+            seed: Seeds the Markov chains, where they are needed.
+            threads: By default one per core. Only under a time limit does the result depend on it.
+
+        Raises:
+            ValueError: If every labelling is proved to be forbidden.
+        """
+        from .inference import Marginals, query
+
+        return Marginals(query(time_limit, seed, threads).marginals(self._core))
+
+    def sample(
+        self,
+        count: int,
+        seed: int = 0,
+        *,
+        time_limit: float | None = None,
+        threads: int | None = None,
+    ) -> NDArray[np.int32]:
+        """Draws labellings of shape `(count, nodes...)` from that distribution; see `marginals`.
+
+        Warns:
+            ApproximationWarning: Unless the samples are exact and independent.
+        """
+        from .inference import query, sample
+
+        return sample(self._core, count, query(time_limit, seed, threads))
+
+    def best(
+        self,
+        count: int,
+        min_difference: int = 1,
+        *,
+        time_limit: float | None = None,
+        threads: int | None = None,
+    ) -> list[Result]:
+        """Up to `count` labellings of finite energy, lowest first.
+
+        Each result's bound and status are about the labellings that differ enough from those
+        before it: `"optimal"` means that none of them has less energy.
+
+        Args:
+            count: How many are wanted.
+            min_difference: Any two differ at this many nodes or more.
+            time_limit: Return what there is after this many seconds.
+            threads: As for `solve`.
+        """
+        from .inference import best, query
+
+        return best(self._core, count, min_difference, query(time_limit, 0, threads))
 
     def fuse(self, candidates: Iterable[ArrayLike] | None = None, **options: Any) -> Result:
         """Lets each node choose among candidate labellings. The result is never worse than any.

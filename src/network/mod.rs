@@ -17,6 +17,7 @@ mod incumbent;
 mod reduce;
 mod schedule;
 mod search;
+pub mod sums;
 mod support;
 mod tables;
 #[cfg(test)]

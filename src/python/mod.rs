@@ -4,6 +4,7 @@
 
 mod arrays;
 mod files;
+mod inference;
 mod model;
 mod placement;
 mod potential;
@@ -22,6 +23,8 @@ use crate::Error;
 mod _core {
     #[pymodule_export]
     use super::files::{check_writable, read, write, write_result};
+    #[pymodule_export]
+    use super::inference::{PyMarginals, PyQuery, PySamples, energies, scaled};
     #[pymodule_export]
     use super::model::PyModel;
     #[pymodule_export]

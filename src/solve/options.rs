@@ -57,7 +57,7 @@ impl Options {
         self.method == Method::Auto && self.decomposition == Decomposition::Auto
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         ensure!(
             self.tolerance >= 0.0,
             "tolerance",

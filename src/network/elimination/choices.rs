@@ -1,5 +1,7 @@
-//! The way back from an elimination.
+//! The way back from an elimination to its best labelling.
 
+use super::eliminator::{Message, Record};
+use super::semiring::MinSum;
 use crate::network::support::Lists;
 use crate::network::tables::Network;
 
@@ -15,8 +17,17 @@ pub struct Choices {
     wide: Vec<u32>,
 }
 
-impl Choices {
-    pub fn record(&mut self, network: &Network, node: u32, context: &[u32], picks: &[u32]) {
+impl Record for Choices {
+    type Semiring = MinSum;
+
+    fn keep(
+        &mut self,
+        network: &Network,
+        node: u32,
+        context: &[u32],
+        picks: &[u32],
+        _tables: [&mut Message; 2],
+    ) {
         let counted = |&node: &u32| (node, network.label_count(node) as u32);
         self.scopes.push_iter(context.iter().chain([&node]).map(counted));
         if network.label_count(node) <= NARROW {
@@ -26,10 +37,12 @@ impl Choices {
         }
     }
 
-    pub fn bytes(&self) -> usize {
+    fn bytes(&self) -> usize {
         self.narrow.len() + size_of_val(&self.wide[..]) + size_of_val(self.scopes.items())
     }
+}
 
+impl Choices {
     pub fn decoding_work(&self) -> usize {
         10 * self.scopes.items().len()
     }

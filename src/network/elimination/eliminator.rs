@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::choices::Choices;
 use super::pairing::Pairing;
 use super::plan::Plan;
+use super::semiring::Semiring;
 use crate::network::support::{Meter, Metered};
 use crate::network::tables::{Ledger, Network};
 
@@ -13,6 +13,29 @@ use crate::network::tables::{Ledger, Network};
 pub struct Message {
     pub scope: Vec<u32>,
     pub table: Vec<f64>,
+}
+
+/// What is kept of each turn for the way back. It also decides the arithmetic.
+pub trait Record: Default {
+    type Semiring: Semiring;
+
+    /// The turn at hand takes in a message over `scope`, after its factors.
+    fn receive(&mut self, _scope: &[u32]) {}
+
+    /// The turn has summed `node` out of two `tables`, which may be taken, with these `picks`.
+    fn keep(
+        &mut self,
+        network: &Network,
+        node: u32,
+        context: &[u32],
+        picks: &[u32],
+        tables: [&mut Message; 2],
+    );
+
+    /// The turn's message has joined an earlier one of the same scope.
+    fn join(&mut self) {}
+
+    fn bytes(&self) -> usize;
 }
 
 #[derive(Default)]
@@ -28,20 +51,20 @@ pub struct Eliminator {
 }
 
 impl Eliminator {
-    /// Takes the next turn of a plan for a normal network. Returns the message if it is for nodes
-    /// that the plan does not eliminate.
-    pub fn take_turn(
+    /// Takes the next turn of a plan for a network whose tables hold nothing better than the
+    /// semiring's one. Returns the message if it is for nodes that the plan does not eliminate.
+    pub fn take_turn<R: Record>(
         &mut self,
         network: &Network,
         plan: &Plan,
         turn: usize,
-        choices: &mut Choices,
+        record: &mut R,
         ledger: &mut Ledger,
         meter: &mut Meter,
     ) -> Metered<Option<&Message>> {
         let node = plan.nodes[turn];
         let additions = plan.factors(turn).len() + self.inbox(node).len();
-        let last = self.sum_bucket(network, plan, turn, meter)?;
+        let mut last = self.sum_bucket(network, plan, turn, record, meter)?;
         let Self { sum, sent, pairing, picks, .. } = self;
         sent.scope.clone_from(&sum.scope);
         plan.widen(&mut sent.scope, &last.scope);
@@ -49,17 +72,24 @@ impl Eliminator {
         let (count, size) = (network.label_count(node), network.table_size(&sent.scope));
         meter.spend(100 + (count + 2) * size)?;
         pairing.aim(network, &sent.scope, [&sum.scope, &last.scope]);
-        pairing.minimise([&sum.table, &last.table], count, &mut sent.table, picks);
-        choices.record(network, node, &sent.scope, picks);
+        pairing.add_up::<R::Semiring>([&sum.table, &last.table], count, &mut sent.table, picks);
+        record.keep(network, node, &sent.scope, picks, [sum, &mut last]);
         // Sums of non-negative terms err relatively, so only the winners' errors matter.
-        ledger.normalise_sum(&mut sent.table, additions);
-        self.spare.push(last);
+        R::Semiring::normalise(&mut sent.table, additions, ledger);
+        self.recycle(last);
         match self.sent.scope.last() {
-            Some(&receiver) if plan.eliminates(receiver) => self.post(receiver, ledger),
+            Some(&receiver) if plan.eliminates(receiver) => self.post(receiver, record, ledger),
             Some(_) => return Ok(Some(&self.sent)),
             None => {}
         }
         Ok(None)
+    }
+
+    /// Keeps the memory of a used message, unless a record has taken it.
+    fn recycle(&mut self, message: Message) {
+        if message.table.capacity() > 0 {
+            self.spare.push(message);
+        }
     }
 
     /// The messages for a node, if they are at the top of the stack.
@@ -69,11 +99,12 @@ impl Eliminator {
     }
 
     /// Sums a bucket's tables, except for its largest message, which it returns.
-    fn sum_bucket(
+    fn sum_bucket<R: Record>(
         &mut self,
         network: &Network,
         plan: &Plan,
         turn: usize,
+        record: &mut R,
         meter: &mut Meter,
     ) -> Metered<Message> {
         let node = plan.nodes[turn];
@@ -82,28 +113,35 @@ impl Eliminator {
         self.sum.table.clear();
         self.sum.table.extend_from_slice(network.unary(node));
         for factor in plan.factors(turn).iter().map(|&factor| factor as usize) {
-            self.add(network, plan, network.scope(factor), network.table(factor), meter)?;
+            self.add::<R::Semiring>(
+                network,
+                plan,
+                network.scope(factor),
+                network.table(factor),
+                meter,
+            )?;
         }
         let inbox = self.inbox(node);
         // The smallest go first, which keeps the sum small for longest.
         inbox.sort_by_key(|message| Reverse(message.table.len()));
         for left in (0..inbox.len()).rev() {
             let message = self.waiting.pop().expect("the inbox is on top");
+            record.receive(&message.scope);
             if left == 0 {
                 return Ok(message);
             }
-            self.add(network, plan, &message.scope, &message.table, meter)?;
-            self.spare.push(message);
+            self.add::<R::Semiring>(network, plan, &message.scope, &message.table, meter)?;
+            self.recycle(message);
         }
-        let mut zero = self.spare.pop().unwrap_or_default();
-        zero.scope.clear();
-        zero.scope.push(node);
-        zero.table.clear();
-        zero.table.resize(network.label_count(node), 0.0);
-        Ok(zero)
+        let mut unit = self.spare.pop().unwrap_or_default();
+        unit.scope.clear();
+        unit.scope.push(node);
+        unit.table.clear();
+        unit.table.resize(network.label_count(node), R::Semiring::ONE);
+        Ok(unit)
     }
 
-    fn add(
+    fn add<S: Semiring>(
         &mut self,
         network: &Network,
         plan: &Plan,
@@ -116,19 +154,21 @@ impl Eliminator {
         plan.widen(&mut wider.scope, scope);
         meter.spend(60 + network.table_size(&wider.scope))?;
         pairing.aim(network, &wider.scope, [&sum.scope, scope]);
-        pairing.add([&sum.table, table], &mut wider.table);
+        pairing.multiply::<S>([&sum.table, table], &mut wider.table);
         std::mem::swap(sum, wider);
         Ok(())
     }
 
     /// Makes the sent message wait. It joins one of the same scope, or a hub's would pile up.
-    fn post(&mut self, receiver: u32, ledger: &mut Ledger) {
+    fn post<R: Record>(&mut self, receiver: u32, record: &mut R, ledger: &mut Ledger) {
         let sent = std::mem::replace(&mut self.sent, self.spare.pop().unwrap_or_default());
         match self.inbox(receiver).iter_mut().find(|message| message.scope == sent.scope) {
             Some(Message { table, .. }) => {
-                table.iter_mut().zip(&sent.table).for_each(|(sum, cost)| *sum += cost);
-                ledger.normalise_sum(table, 1);
-                self.spare.push(sent);
+                let pairs = table.iter_mut().zip(&sent.table);
+                pairs.for_each(|(old, &new)| *old = R::Semiring::times(*old, new));
+                R::Semiring::normalise_product(table, ledger);
+                record.join();
+                self.recycle(sent);
             }
             None => self.waiting.push(sent),
         }

@@ -1,8 +1,11 @@
 //! Elimination orders: by the min-fill rule, and by a front that sweeps along the graph.
 
+use std::mem::replace;
+
 use super::graph::Graph;
 use super::layers::Layering;
 use crate::network::support::{Lists, Meter, Metered};
+use crate::network::tables::Network;
 
 /// Buckets seldom get much smaller until only this many nodes are left.
 const ENDGAME_NODES: usize = 2000;
@@ -59,6 +62,35 @@ impl Order {
         Ok(Some(Self::min_fill(graph, budget, 0, meter)?).filter(fits).or(swept))
     }
 
+    /// The given order of all of a network's nodes.
+    pub fn given(network: &Network, nodes: &[u32], meter: &mut Meter) -> Metered<Self> {
+        let mut turns = vec![0; nodes.len()];
+        nodes.iter().enumerate().for_each(|(turn, &node)| turns[node as usize] = turn);
+        let earliest = |scope: &[u32]| scope.iter().map(|&node| turns[node as usize]).min();
+        let file = |factor| Some((earliest(network.scope(factor))?, factor));
+        let buckets = Lists::grouped(nodes.len(), network.factors().filter_map(file));
+        // Each turn's senders are a linked list. `seen` holds the last turn that met each node.
+        let (mut first_sender, mut next_sender) = (vec![None; nodes.len()], Vec::new());
+        let (mut order, mut context) = (Self::default(), Vec::new());
+        let mut seen = vec![usize::MAX; nodes.len()];
+        for (turn, &node) in nodes.iter().enumerate() {
+            let senders = std::iter::successors(first_sender[turn], |&at: &usize| next_sender[at]);
+            let scopes = buckets[turn].iter().map(|&factor| network.scope(factor));
+            seen[node as usize] = turn;
+            context.clear();
+            for scope in scopes.chain(senders.map(|sender| &order.contexts[sender])) {
+                meter.spend(10 + 2 * scope.len())?;
+                let is_new = |other: &u32| replace(&mut seen[*other as usize], turn) != turn;
+                context.extend(scope.iter().copied().filter(is_new));
+            }
+            let receiver = earliest(&context);
+            next_sender.push(receiver.and_then(|receiver| first_sender[receiver].replace(turn)));
+            let message: f64 = context.iter().map(|&at| network.label_count(at) as f64).product();
+            order.push(node, &context, (message * network.label_count(node) as f64, message));
+        }
+        Ok(order)
+    }
+
     /// About the work of eliminating in this order.
     pub fn work(&self) -> u64 {
         (self.cost + 2.0 * self.messages) as u64 + 1000 * self.nodes.len() as u64
@@ -66,7 +98,7 @@ impl Order {
 
     /// Orders layer by layer towards one end of the graph, until `cost` would pass `budget`.
     /// Min-fill alone eats into a strip from all sides, and ends up far wider than the strip.
-    fn sweep(mut graph: Graph, budget: f64, meter: &mut Meter) -> Metered<Self> {
+    pub fn sweep(mut graph: Graph, budget: f64, meter: &mut Meter) -> Metered<Self> {
         let (mut order, mut context) = (Self::default(), Vec::new());
         let layers = Layering::of(&graph, meter)?;
         for layer in (0..layers.len()).rev() {
@@ -89,13 +121,17 @@ impl Order {
         context: &mut Vec<u32>,
         meter: &mut Meter,
     ) -> Metered {
-        let (bucket, message) = graph.sizes(node);
+        let sizes = graph.sizes(node);
         graph.remove(node, context, meter)?;
+        self.push(node, context, sizes);
+        Ok(())
+    }
+
+    fn push(&mut self, node: u32, context: &[u32], (bucket, message): (f64, f64)) {
         self.nodes.push(node);
         self.contexts.push(context);
         self.cost += bucket;
         self.largest = self.largest.max(bucket);
         self.messages += message;
-        Ok(())
     }
 }

@@ -30,12 +30,12 @@ impl<'a> Domains<'a> {
         domains
     }
 
-    fn live(&self, node: u32) -> &[u32] {
+    pub fn live(&self, node: u32) -> &[u32] {
         &self.labels[self.network.slots(node)][..self.counts[node as usize]]
     }
 
     /// Keeps the live labels that pass `test`, and says whether any failed.
-    fn retain(&mut self, node: u32, test: impl Fn(usize) -> bool) -> bool {
+    pub fn retain(&mut self, node: u32, test: impl Fn(usize) -> bool) -> bool {
         let labels = &mut self.labels[self.network.slots(node)];
         let before = std::mem::take(&mut self.counts[node as usize]);
         for rank in 0..before {

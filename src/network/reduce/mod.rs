@@ -4,7 +4,7 @@ mod domains;
 
 use std::sync::Arc;
 
-use self::domains::Domains;
+pub use self::domains::Domains;
 use crate::network::elimination::{Choices, Eliminator, Graph, Message, Order, Plan};
 use crate::network::support::{Meter, Metered};
 use crate::network::tables::{Ledger, Network, Selection};

@@ -1,0 +1,172 @@
+//! Probabilities and samples: exact where elimination fits, and else as good as the time allows.
+
+use ndarray::ArrayD;
+
+use super::exact::{Elimination, is_wide};
+use super::messages::Messages;
+use super::query::{Accuracy, Estimate, Query, has_index, probability_zero, sooner, time_left};
+use super::sampling::Sampler;
+use crate::base::error::{Result, ensure};
+use crate::base::memory::check_fits;
+use crate::base::threads::Interrupt;
+use crate::model::Model;
+use crate::model::nodes::Label;
+use crate::network::sums::Meter;
+
+/// Without a time limit, elimination may have this many entries in its buckets: up to a minute.
+const PATIENT_BUDGET: f64 = (1_u64 << 34) as f64;
+/// How many entries a thread sums in a second, forwards and back, and how many threads it can use.
+const ENTRIES_PER_SECOND: f64 = 4e8;
+const MOST_THREADS: usize = 8;
+/// The shares of the time that is left for messages, and for finding an order.
+const MESSAGES_SHARE: f64 = 0.5;
+const ORDER_SHARE: f64 = 0.5;
+/// An elimination that may need over this share of its budget may overrun, so chains run first,
+/// for that share of the time.
+const RISKY_SHARE: f64 = 0.4;
+const INSURANCE_SHARE: f64 = 0.08;
+/// Up to this many nodes, tables are made even if they are too wide, for sampling blocks of them.
+/// With hard constraints, which can hold strips in place, up to that many.
+const BLOCK_NODES: usize = 2500;
+const CONSTRAINED_BLOCK_NODES: usize = 20_000;
+/// With more entries than these in the tables, too few blocks would be sampled.
+const BLOCK_ENTRIES: usize = 1 << 21;
+
+/// The distribution `p(x) = exp(-energy(x)) / Z`, node by node.
+#[derive(Clone, Debug)]
+pub struct Marginals {
+    /// The probability of each label of each node, in the shape of the unary costs. A masked node
+    /// has label 0 for certain.
+    pub probabilities: ArrayD<f64>,
+    /// The natural logarithm of `Z`, or an estimate of it.
+    pub log_z: f64,
+    /// A lower and an upper bound on `log Z`, which hold whatever the status.
+    pub log_z_bounds: (f64, f64),
+    /// The expectation of each share of [`Model::energies`].
+    pub energies: Vec<f64>,
+    /// Whether all these are exact.
+    pub status: Accuracy,
+}
+
+/// Labellings drawn from `p(x) = exp(-energy(x)) / Z`.
+#[derive(Clone, Debug)]
+pub struct Samples {
+    /// Their shape is `(count, nodes...)`. Each has a finite energy.
+    pub labels: ArrayD<Label>,
+    /// Exact samples are independent. Others come from Markov chains.
+    pub status: Accuracy,
+}
+
+impl Model {
+    /// The probability of each label of each node, for `p(x)` proportional to `exp(-energy(x))`.
+    ///
+    /// ```
+    /// use hypermrf::{Accuracy, Model, Placement, Potts, Query, ndarray::array};
+    ///
+    /// let mut model = Model::new(array![[0.0, f64::INFINITY], [0.0, 0.0]].view())?;
+    /// model.add(Potts::new(3.0_f64.ln()), Placement::Lines(2))?;
+    /// let found = model.marginals(&Query::default())?;
+    /// assert_eq!(found.status, Accuracy::Exact);
+    /// assert!((found.probabilities[[1, 0]] - 0.75).abs() < 1e-12);
+    /// # Ok::<(), hypermrf::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If every labelling is proved to be forbidden, or memory is short.
+    pub fn marginals(&self, query: &Query) -> Result<Marginals> {
+        let found = query.run(|interrupt| self.estimate((0, query.seed), interrupt))?;
+        let probabilities = ArrayD::from_shape_vec(self.unary_shape(), found.probabilities);
+        Ok(Marginals {
+            probabilities: probabilities.expect("a row per node"),
+            log_z: found.log_z,
+            log_z_bounds: found.bounds,
+            energies: found.energies,
+            status: found.accuracy,
+        })
+    }
+
+    /// Draws `count` labellings from that distribution. They are exact where the marginals are.
+    ///
+    /// # Errors
+    /// If no labelling of finite energy is found, or memory is short.
+    pub fn sample(&self, count: usize, query: &Query) -> Result<Samples> {
+        // Each sample is held in up to four forms on the way.
+        let labels = count as f64 * self.node_count() as f64;
+        check_fits("the samples", 4.0 * labels * size_of::<Label>() as f64 + 48.0 * count as f64)?;
+        let found = query.run(|interrupt| self.estimate((count, query.seed), interrupt))?;
+        ensure!(
+            found.samples.len() == count * self.node_count(),
+            "time_limit",
+            "the search ended before it found a labelling of finite energy; give it longer"
+        );
+        let labels = ArrayD::from_shape_vec([&[count], self.shape()].concat(), found.samples);
+        Ok(Samples { labels: labels.expect("just checked"), status: found.accuracy })
+    }
+
+    fn estimate(&self, draws: (usize, u64), interrupt: &Interrupt) -> Result<Estimate> {
+        if self.survey().floor >= self.ceiling {
+            return Err(probability_zero());
+        }
+        let propagate = || -> Result<_> {
+            let mut messages = Messages::new(self, interrupt)?;
+            messages.propagate(&sooner(interrupt, MESSAGES_SHARE));
+            Ok(messages.finish(interrupt))
+        };
+        // Under a time limit, a large model needs an answer before anything that may not finish.
+        let nodes = self.node_count() - self.nodes.mask.iter().filter(|&&kept| !kept).count();
+        let is_hurried = interrupt.deadline.is_some() && nodes > BLOCK_NODES;
+        let mut known = is_hurried.then(propagate).transpose()?;
+        let elimination = self.prepare(nodes, &sooner(interrupt, ORDER_SHARE));
+        if elimination.as_ref().is_some_and(|it| it.slice.is_none()) {
+            return Err(probability_zero());
+        }
+        let approximate = |known: Option<(Estimate, Vec<u32>)>, interrupt: &Interrupt| {
+            let (mut estimate, degrees) = known.map_or_else(propagate, Ok)?;
+            let elimination = elimination.as_ref().filter(|it| {
+                nodes <= self.block_nodes() && it.tables.network.size() <= BLOCK_ENTRIES
+            });
+            let sampler = Sampler { model: self, degrees: &degrees, elimination, draws };
+            sampler.improve(&mut estimate, interrupt).map(|()| (estimate, degrees))
+        };
+        let budget = budget(interrupt);
+        let conditioning = elimination.as_ref().and_then(|it| Some((it, it.conditioning(budget)?)));
+        if let Some((elimination, conditioning)) = conditioning {
+            let is_risky = interrupt.deadline.is_some() && conditioning.cost > RISKY_SHARE * budget;
+            if is_risky {
+                known = Some(approximate(known, &sooner(interrupt, INSURANCE_SHARE))?);
+            }
+            let meter = &mut Meter::new(interrupt, u64::MAX);
+            if let Some(exact) = elimination.sum(self, &conditioning, draws, meter)? {
+                return Ok(exact);
+            }
+            if let Some((estimate, _)) = known.take_if(|_| is_risky && interrupt.is_due()) {
+                return Ok(estimate);
+            }
+        }
+        Ok(approximate(known, interrupt)?.0)
+    }
+
+    fn block_nodes(&self) -> usize {
+        let forbids = self.terms.iter().any(|term| term.summary.forbids);
+        if forbids { CONSTRAINED_BLOCK_NODES } else { BLOCK_NODES }
+    }
+
+    /// The tables and their order, unless they are of no use or take too long.
+    fn prepare(&self, nodes: usize, interrupt: &Interrupt) -> Option<Elimination> {
+        let (meter, budget) = (&mut Meter::new(interrupt, u64::MAX), 2.0 * budget(interrupt));
+        meter.check().ok()?;
+        if nodes > self.block_nodes()
+            && (!has_index(self, interrupt).ok()? || is_wide(self, budget, meter).ok()?)
+        {
+            return None;
+        }
+        Elimination::new(self, |_, _| true, budget, meter).ok()?
+    }
+}
+
+/// How many entries an elimination's buckets may have.
+fn budget(interrupt: &Interrupt) -> f64 {
+    let threads = rayon::current_num_threads().min(MOST_THREADS) as f64;
+    time_left(interrupt)
+        .map_or(PATIENT_BUDGET, |left| left.as_secs_f64() * ENTRIES_PER_SECOND * threads)
+}

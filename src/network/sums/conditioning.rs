@@ -1,0 +1,138 @@
+//! Trading time for memory: one elimination for each labelling of a few nodes, the cutset.
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
+use super::posterior::{Posterior, memory};
+use super::slice::Slice;
+use crate::base::memory::check_fits;
+use crate::base::threads::map_pieces;
+use crate::network::elimination::Order;
+use crate::network::support::{Meter, Metered, mix};
+use crate::network::tables::Network;
+
+/// No bucket has more entries, so that an interrupt never waits long.
+const LARGEST_BUCKET: f64 = (1 << 24) as f64;
+/// What one elimination may hold at once.
+const MOST_BYTES: f64 = (1_u64 << 30) as f64;
+/// Larger buckets leave the cache, and are worth this much more work to avoid.
+const CACHED_BUCKET: f64 = (1 << 17) as f64;
+const WORTH_OF_CACHE: f64 = 1.25;
+/// What each slice costs for each node and factor, in entries of buckets.
+const OVERHEAD: f64 = 150.0;
+/// The most slices that are summed side by side.
+const SIDE_BY_SIDE: usize = 16;
+
+/// A way to sum a network within the memory that there is.
+pub struct Conditioning {
+    nodes: Vec<u32>,
+    cutset: Vec<u32>,
+    side_by_side: usize,
+    /// The entries of the buckets of all slices.
+    pub cost: f64,
+}
+
+impl Conditioning {
+    /// Chooses a cutset for `order`; nothing if the cost would pass `budget`.
+    pub fn new(network: &Network, order: &Order, budget: f64) -> Option<Self> {
+        let count = |node: u32| network.label_count(node) as f64;
+        let scope = |turn: usize| order.contexts[turn].iter().chain([&order.nodes[turn]]);
+        let turns = 0..order.nodes.len();
+        let mut sizes: Vec<f64> =
+            turns.clone().map(|turn| scope(turn).map(|&node| count(node)).product()).collect();
+        let overhead = OVERHEAD * (network.node_count() + network.factors().len()) as f64
+            + network.size() as f64;
+        let (mut cutset, mut slices, mut least_cost) = (Vec::new(), 1.0, f64::INFINITY);
+        loop {
+            let largest = sizes.iter().copied().fold(0.0, f64::max);
+            let slice = Order { cost: sizes.iter().sum(), largest, ..Order::default() };
+            let (cost, bytes) = (slices * (slice.cost + overhead), memory(&slice).1);
+            if cost > budget {
+                return None;
+            }
+            least_cost = least_cost.min(cost);
+            // The work in the buckets that hold a node is not repeated for its labels.
+            let mut shared = vec![0.0; network.node_count()];
+            for turn in turns.clone().filter(|_| largest > CACHED_BUCKET) {
+                scope(turn).for_each(|&node| shared[node as usize] += sizes[turn]);
+            }
+            let cost_with = |node: u32| {
+                let shared = shared[node as usize];
+                slices * (shared + count(node) * (slice.cost - shared + overhead))
+            };
+            let growth = |node: u32| (cost_with(node) / cost).ln() / count(node).ln();
+            let is_candidate = |node: &u32| {
+                shared[*node as usize] > 0.0 && count(*node) > 1.0 && !cutset.contains(node)
+            };
+            let candidates = network.nodes().filter(is_candidate);
+            let best = candidates.min_by(|&a, &b| growth(a).total_cmp(&growth(b)));
+            let fits = largest <= LARGEST_BUCKET
+                && bytes <= MOST_BYTES
+                && check_fits("the tables", bytes).is_ok();
+            let pays = |node: &u32| cost_with(*node) <= budget.min(WORTH_OF_CACHE * least_cost);
+            let Some(node) = best.filter(|node| !fits || pays(node)) else {
+                let side_by_side = ((MOST_BYTES / bytes) as usize).clamp(1, SIDE_BY_SIDE);
+                let room = check_fits("the tables", bytes * side_by_side as f64);
+                let side_by_side = if room.is_ok() { side_by_side } else { 1 };
+                let nodes = order.nodes.clone();
+                return fits.then_some(Self { nodes, cutset, side_by_side, cost });
+            };
+            for turn in turns.clone().filter(|&turn| scope(turn).any(|&other| other == node)) {
+                sizes[turn] /= count(node);
+            }
+            cutset.push(node);
+            slices *= count(node);
+        }
+    }
+
+    /// The posterior, with `samples`; nothing if all is forbidden.
+    pub fn sum(
+        &self,
+        network: &Network,
+        (samples, seed): (usize, u64),
+        meter: &mut Meter,
+    ) -> Metered<Option<Posterior>> {
+        if self.cutset.is_empty() {
+            let order = Order::given(network, &self.nodes, meter)?;
+            return Posterior::of(network, &order, (samples, seed), meter);
+        }
+        let sum_slice = |index: usize| {
+            let mut rest = index;
+            let hold = |&node: &u32| {
+                let label = rest % network.label_count(node);
+                rest /= network.label_count(node);
+                (node, label as u32)
+            };
+            let held: Vec<_> = self.cutset.iter().map(hold).collect();
+            let draws = (samples, mix(mix(seed) ^ index as u64));
+            given(network, &held, &self.nodes, draws, &mut meter.branch(u64::MAX))
+        };
+        let (mut total, mut rng) = (None::<Posterior>, SmallRng::seed_from_u64(seed));
+        let slices = network.table_size(&self.cutset);
+        for first in (0..slices).step_by(self.side_by_side) {
+            let count = self.side_by_side.min(slices - first);
+            for part in map_pieces(count, 1, |at| sum_slice(first + at.start)) {
+                match (&mut total, part?) {
+                    (Some(total), Some(part)) => total.absorb(part, &mut rng),
+                    (None, part) => total = part,
+                    (_, None) => {}
+                }
+            }
+        }
+        Ok(total)
+    }
+}
+
+/// The posterior of the labellings that agree with `held`, by eliminating `nodes` in turn.
+pub fn given(
+    network: &Network,
+    held: &[(u32, u32)],
+    nodes: &[u32],
+    draws: (usize, u64),
+    meter: &mut Meter,
+) -> Metered<Option<Posterior>> {
+    let Some(slice) = Slice::new(network, held, meter)? else { return Ok(None) };
+    let order = Order::given(&slice.network, nodes, meter)?;
+    let posterior = Posterior::of(&slice.network, &order, draws, meter)?;
+    Ok(posterior.map(|posterior| slice.lift(network, posterior)))
+}
