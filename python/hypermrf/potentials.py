@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ._arrays import floats, integers
+from ._arrays import floats, integers, narrow_floats
 from ._scalars import amount, count, limit
 
 if TYPE_CHECKING:
@@ -72,10 +72,10 @@ class Table(Potential):
     """Any cost: `costs[cliques..., label, ..., label]`, with one label axis per member."""
 
     _kind = "Table"
-    costs: NDArray[np.float64]
+    costs: NDArray[np.floating[Any]]
 
     def __init__(self, costs: ArrayLike) -> None:
-        self.costs = floats("costs", costs)
+        self.costs = narrow_floats("costs", costs)
 
 
 class Patterns(Potential):

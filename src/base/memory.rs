@@ -30,7 +30,7 @@ pub fn check_fits(what: &str, bytes: f64) -> Result<()> {
     Err(out_of_memory(what, bytes))
 }
 
-fn out_of_memory(what: &str, bytes: f64) -> Error {
+pub fn out_of_memory(what: &str, bytes: f64) -> Error {
     Error::TooLarge {
         what: what.into(),
         bytes,

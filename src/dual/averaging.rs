@@ -7,7 +7,7 @@ use super::sweep::{Update, Visit, wavefront};
 use super::{Dual, NOISE};
 use crate::base::threads::{Interrupt, lock};
 use crate::kernel::{Job, Lanes, Vectors, zip};
-use crate::slave::{Action, Direction, Pricing};
+use crate::slave::{Action, Direction, Purpose};
 
 /// Moving more than this at once would let a huge cost wipe out the small ones beside it.
 pub const FIRST_CAP: f32 = 1024.0;
@@ -61,7 +61,9 @@ impl Dual {
         disputes: &[Dispute],
         within: &[usize],
     ) -> Vec<usize> {
-        let disputed = zip!(blocks, disputes).filter(|(_, dispute)| dispute.largest > NOISE);
+        let disputed = zip!(blocks, disputes).filter(|&(&block, dispute)| {
+            dispute.largest > NOISE || self.has_unsettled_factor(block)
+        });
         let mut unsettled = self.around(disputed.map(|(&block, _)| block).collect());
         unsettled.retain(|block| within.binary_search(block).is_ok());
         unsettled
@@ -78,9 +80,10 @@ impl Dual {
         interrupt: &Interrupt,
     ) -> Option<Vec<Dispute>> {
         lock(&self.ledger).outdate(blocks.iter().copied());
-        self.price(
+        self.send_messages(
             blocks,
-            Pricing::Shared { softness: recipe.softness * self.settings.typical, cap: self.cap },
+            Purpose::Shared { temperature: recipe.softness * self.settings.typical, cap: self.cap },
+            interrupt,
         );
         let (engine, mail, all) = (&self.engine, &self.mail, &self.layout.blocks);
         let parts = self.layout.split(&mut self.multipliers, engine.vectors.stride);

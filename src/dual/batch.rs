@@ -146,8 +146,11 @@ impl Dual {
 
         let outdated = lock(&self.ledger).outdated.clone();
 
+        self.global_factors().for_each(|factors| factors.save());
+
         let result = trial(self);
 
+        self.global_factors().for_each(|factors| factors.restore());
         lock(&self.ledger).outdated = outdated;
 
         for (&block, copy, mail) in zip!(batch, copies, &mut room.saved_mail) {

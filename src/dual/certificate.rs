@@ -107,9 +107,9 @@ impl Dual {
         }
         let magnitude = totals.iter().map(|total| total.magnitude).sum::<f64>() + 2.0 * debt;
         let paths = self.families.iter().any(Family::has_paths).then(|| self.layout.depth());
-        // A hub's sums are compensated, so it rounds no more than one slot does.
-        let chains =
-            zip!(&self.families, &engine.slaves).filter(|(_, slaves)| slaves.hubs().is_none());
+        // A global factor's sums are compensated, so it rounds no more than one slot does.
+        let chains = zip!(&self.families, &engine.slaves)
+            .filter(|(_, slaves)| slaves.global_factors().is_none());
         let longest = chains.map(|(family, _)| family.longest).chain(paths).fold(1, usize::max);
         let blueprints = self.layout.blocks.iter().map(|block| &block.blueprint);
         let summands = blueprints.map(|each| each.widest + each.levels()).max().unwrap_or(0);

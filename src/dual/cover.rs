@@ -9,7 +9,7 @@ use crate::kernel::{Vectors, zip};
 use crate::model::Model;
 use crate::model::cliques::Cliques;
 use crate::model::term::Term;
-use crate::slave::{Course, Family, LONGEST_COUNT, Target};
+use crate::slave::{Family, LONGEST_COUNT, Target, Traversal};
 
 /// Slots are indexed by `u32`.
 const MAX_SLOTS: f64 = 4e9;
@@ -100,13 +100,13 @@ impl<'a> Cover<'a> {
     /// It may fail once `interrupt` is due.
     pub fn new(model: &'a Model, settings: Settings, interrupt: &Interrupt) -> Result<Self> {
         let Settings { kind, vectors, block_size, longest_count, unit, .. } = settings;
-        let courses =
-            model.terms.iter().enumerate().map(|(index, term)| courses(index, term, kind));
-        let courses: Vec<Vec<Course>> = courses.collect::<Result<_>>()?;
+        let traversals =
+            model.terms.iter().enumerate().map(|(index, term)| traversals(index, term, kind));
+        let traversals: Vec<Vec<Traversal>> = traversals.collect::<Result<_>>()?;
         let slots: f64 =
-            zip!(&model.terms, &courses).map(|(term, courses)| slots(term, courses)).sum();
+            zip!(&model.terms, &traversals).map(|(term, traversals)| slots(term, traversals)).sum();
         let is_regular =
-            courses.iter().all(|courses| !courses.is_empty()) && kind.1 == Walk::ByNodes;
+            traversals.iter().all(|traversals| !traversals.is_empty()) && kind.1 == Walk::ByNodes;
         let bytes = slots * (4.0 * vectors.stride as f64 + BYTES_PER_SLOT[usize::from(is_regular)]);
         check_fits("solving this model", if slots > MAX_SLOTS { f64::MAX } else { bytes })?;
 
@@ -116,10 +116,10 @@ impl<'a> Cover<'a> {
         let allows_paths = kind == (Decomposition::Auto, Walk::ByNodes);
         let target = Target { vectors, unit, longest_count, allows_paths, interrupt };
         let mut families = Vec::new();
-        for (term, courses) in zip!(model.terms.iter().enumerate(), courses) {
-            families.extend(match courses.is_empty() {
+        for (term, traversals) in zip!(model.terms.iter().enumerate(), traversals) {
+            families.extend(match traversals.is_empty() {
                 true => Family::cliques(term, rank, target)?,
-                false => Family::strips(term, courses, target)?,
+                false => Family::strips(term, traversals, target)?,
             });
         }
         let engine = Engine::new(&families, vectors)?;
@@ -158,42 +158,45 @@ impl<'a> Cover<'a> {
 }
 
 /// The strips of a term; none if it is to be solved clique by clique.
-fn courses(
+fn traversals(
     index: usize,
     term: &Term,
     (decomposition, walk): (Decomposition, Walk),
-) -> Result<Vec<Course>> {
-    let mut courses = Vec::new();
+) -> Result<Vec<Traversal>> {
+    let mut traversals = Vec::new();
     if let Cliques::Window(window) = &term.cliques
         && decomposition != Decomposition::Cliques
         && Family::allows_strips(term)
+        && (decomposition == Decomposition::Strips || Family::prefers_strips(term))
     {
         for axis in 0..if walk == Walk::ByChains { window.shape.len() } else { 1 } {
-            let step = |course: &Course| {
-                course
+            let step = |traversal: &Traversal| {
+                traversal
                     .strips
                     .as_ref()
                     .map(|strips| strips.step().iter().map(|step| step.abs()).collect::<Vec<_>>())
             };
-            let course = Course::strips(window, axis);
-            courses.extend(course.filter(|new| courses.iter().all(|old| step(old) != step(new))));
+            let traversal = Traversal::strips(window, axis);
+            traversals.extend(
+                traversal.filter(|new| traversals.iter().all(|old| step(old) != step(new))),
+            );
         }
     }
     ensure!(
         decomposition != Decomposition::Strips
-            || !courses.is_empty()
+            || !traversals.is_empty()
             || term.cliques.largest() <= 1,
         "decomposition",
         "term {index} ({}) has no strips; they need a window, and a potential that does not count labels",
         term.potential.name()
     );
-    Ok(courses)
+    Ok(traversals)
 }
 
 /// The most slots that a term can have.
-fn slots(term: &Term, courses: &[Course]) -> f64 {
-    let widths = courses.iter().map(|course| course.cross_section(0).0 as f64);
-    if courses.is_empty() {
+fn slots(term: &Term, traversals: &[Traversal]) -> f64 {
+    let widths = traversals.iter().map(|traversal| traversal.cross_section(0).0 as f64);
+    if traversals.is_empty() {
         term.cliques.memberships() as f64
     } else {
         widths.sum::<f64>() * term.domain.nodes() as f64

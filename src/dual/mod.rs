@@ -8,7 +8,7 @@ mod batch;
 mod beliefs;
 mod certificate;
 mod cover;
-mod hubs;
+mod factors;
 mod layout;
 mod narrowing;
 mod rounding;
@@ -28,8 +28,8 @@ pub use self::certificate::Certificate;
 use self::certificate::Ledger;
 use self::cover::{Cover, Settings};
 pub use self::cover::{Decomposition, Walk};
-pub use self::hubs::Strain;
-use self::hubs::Wiring;
+pub use self::factors::Strain;
+use self::factors::Wiring;
 use self::layout::Layout;
 pub use self::narrowing::Narrowed;
 pub use self::subgradient::Subgradient;
@@ -106,7 +106,7 @@ impl Dual {
             ledger: Mutex::new(Ledger::new(&layout.blocks)),
             multipliers: Buffer::zeroed("the multipliers", rows)?,
             mail: Mail::new(layout.blocks.len()),
-            wiring: Wiring::new(&engine, &layout),
+            wiring: Wiring::new(&families, &engine, &layout),
             exact: OnceLock::new(),
             cap: averaging::FIRST_CAP,
             settings,
@@ -131,9 +131,10 @@ impl Dual {
         self.engine.reserve(&self.layout.blocks, false)
     }
 
-    /// Whether any node is in two slaves.
+    /// Whether any node is in two slaves, counting those within a global factor.
     pub fn is_coupled(&self) -> bool {
         self.layout.blocks.iter().any(|block| block.slots() > block.vertices())
+            || self.global_factors().any(|factors| factors.is_iterative())
     }
 
     fn rows_of(&self, block: usize) -> std::ops::Range<usize> {

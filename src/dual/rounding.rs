@@ -9,7 +9,7 @@ use super::{Dual, NOISE};
 use crate::base::threads::Interrupt;
 use crate::kernel::{Job, Lanes, Real, Vectors, zip};
 use crate::model::nodes::Label;
-use crate::slave::{Action, Direction, Pricing};
+use crate::slave::{Action, Direction, Purpose};
 
 /// Stands for a label that a chain cannot take any more; one that the node lacks stays infinite.
 const DEAD_END: f32 = 1e30;
@@ -45,7 +45,7 @@ impl Dual {
         preferred: &[Label],
         interrupt: &Interrupt,
     ) -> Option<Vec<Rounded>> {
-        self.price(blocks, Pricing::Rounding { cap: self.cap });
+        self.send_messages(blocks, Purpose::Rounding { cap: self.cap }, interrupt);
         // Decisions travel in mail of their own; other blocks are heard through the dual's.
         let (engine, all, decided) = (&self.engine, &self.layout.blocks, Mail::new(self.blocks()));
         let feeders = blocks.iter().flat_map(|&block| all[block].neighbours(direction as usize));

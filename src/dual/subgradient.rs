@@ -13,7 +13,7 @@ use super::{Certificate, Dual};
 use crate::base::threads::{Interrupt, lock};
 use crate::model::nodes::Label;
 use crate::model::survey::Survey;
-use crate::slave::{Direction, Pricing};
+use crate::slave::{Direction, Purpose};
 
 /// Any share of Polyak's step below 2 converges, and long ones cross narrow ridges best.
 const OVERSHOOT: f64 = 1.9;
@@ -60,7 +60,7 @@ impl Subgradient {
         self.minimisers.resize(dual.layout.slots, 0);
         let labels: Vec<_> =
             dual.layout.split(&mut self.minimisers, 1).into_iter().map(Mutex::new).collect();
-        let mut minima = dual.price(&all, Pricing::Decisive);
+        let mut minima = dual.send_messages(&all, Purpose::Decisive, interrupt);
         let order = (&all[..], Direction::Forward);
         let of_blocks = wavefront((engine, &dual.mail), blocks, order, interrupt, |mut visit| {
             let index = visit.index;

@@ -1,7 +1,7 @@
 //! The operations that slaves and masters are written in.
 
 use std::fmt::Debug;
-use std::ops::{Add, Mul, Neg, Sub};
+use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 
 use fearless_simd::prelude::*;
 
@@ -18,6 +18,7 @@ pub trait Real:
     + Sync
     + Into<f64>
     + Add<Output = Self>
+    + AddAssign
     + Sub<Output = Self>
     + Mul<Output = Self>
     + Neg<Output = Self>
@@ -33,6 +34,9 @@ pub trait Real:
 
     /// The nearest number; a finite one stays finite.
     fn of(x: f64) -> Self;
+    /// The nearest number, for one that is known not to overflow.
+    fn round(x: f64) -> Self;
+    fn of_f32(x: f32) -> Self;
     /// Keeps an index in a cell, bit for bit.
     fn of_index(index: usize) -> Self;
     fn index(self) -> usize;
@@ -49,6 +53,16 @@ impl Real for f32 {
     #[inline(always)]
     fn of(x: f64) -> Self {
         (if x == f64::INFINITY { x } else { lesser(x, 1e27) }) as f32
+    }
+
+    #[inline(always)]
+    fn round(x: f64) -> Self {
+        x as f32
+    }
+
+    #[inline(always)]
+    fn of_f32(x: f32) -> Self {
+        x
     }
 
     #[inline(always)]
@@ -76,6 +90,16 @@ impl Real for f64 {
     }
 
     #[inline(always)]
+    fn round(x: f64) -> Self {
+        x
+    }
+
+    #[inline(always)]
+    fn of_f32(x: f32) -> Self {
+        x.into()
+    }
+
+    #[inline(always)]
     fn of_index(index: usize) -> Self {
         Self::from_bits(index as u64)
     }
@@ -96,7 +120,7 @@ pub trait Lanes<T: Real>: Copy {
     fn stride(self) -> usize;
     fn with_stride(self, stride: usize) -> Self;
     /// Costs further apart than this are not blended by [`Self::min`].
-    fn softness(self) -> T;
+    fn temperature(self) -> T;
 
     fn splat(self, x: T) -> Self::V;
     fn load(self, from: &[T]) -> Self::V;
@@ -104,6 +128,7 @@ pub trait Lanes<T: Real>: Copy {
     fn store(self, to: &mut [T], x: Self::V);
     fn first(self, x: Self::V) -> T;
     fn abs(self, x: Self::V) -> Self::V;
+    fn sqrt(self, x: Self::V) -> Self::V;
     fn max(self, a: Self::V, b: Self::V) -> Self::V;
     fn hard_min(self, a: Self::V, b: Self::V) -> Self::V;
     /// The least lane, in every lane.
@@ -230,7 +255,7 @@ pub trait Lanes<T: Real>: Copy {
 pub(super) struct Native<S, T, const SOFT: bool> {
     pub simd: S,
     pub stride: usize,
-    pub softness: T,
+    pub temperature: T,
     /// `-1 / 4w`.
     pub bend: T,
 }
@@ -250,8 +275,8 @@ impl<S: Simd, T: Real, const SOFT: bool> Lanes<T> for Native<S, T, SOFT> {
     }
 
     #[inline(always)]
-    fn softness(self) -> T {
-        if SOFT { self.softness } else { T::ZERO }
+    fn temperature(self) -> T {
+        if SOFT { self.temperature } else { T::ZERO }
     }
 
     #[inline(always)]
@@ -285,6 +310,11 @@ impl<S: Simd, T: Real, const SOFT: bool> Lanes<T> for Native<S, T, SOFT> {
     }
 
     #[inline(always)]
+    fn sqrt(self, x: Self::V) -> Self::V {
+        x.sqrt()
+    }
+
+    #[inline(always)]
     fn max(self, a: Self::V, b: Self::V) -> Self::V {
         a.max(b)
     }
@@ -305,13 +335,13 @@ impl<S: Simd, T: Real, const SOFT: bool> Lanes<T> for Native<S, T, SOFT> {
             return a.min(b);
         }
         // The precise maximum discards the NaN that two infinities give.
-        let overlap = (self.splat(self.softness) - (a - b).abs()).max_precise(T::ZERO);
+        let overlap = (self.splat(self.temperature) - (a - b).abs()).max_precise(T::ZERO);
         (overlap * self.bend).mul_add(overlap, a.min(b))
     }
 
     #[inline(always)]
     fn min_scalar(self, a: T, b: T) -> T {
-        let overlap = self.softness + lesser(a - b, b - a);
+        let overlap = self.temperature + lesser(a - b, b - a);
         if SOFT && overlap > T::ZERO {
             lesser(a, b) + overlap * overlap * self.bend
         } else {

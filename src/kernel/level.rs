@@ -8,6 +8,9 @@ use super::lanes::{Lanes, Native, Real};
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
 const HAS_AVX512: bool = !cfg!(disable_dispatch_avx512);
 
+/// Work is counted in vectors of this many lanes, whatever the processor has.
+pub const COUNTED_LANES: usize = 8;
+
 /// Work that is written once for all vector widths. Mark `run` `#[inline(always)]`, so that it
 /// is compiled with each instruction set.
 pub trait Job<T: Real> {
@@ -27,6 +30,7 @@ pub struct Vectors {
     /// The number of `f32` lanes.
     pub lanes: usize,
     pub stride: usize,
+    labels: usize,
 }
 
 impl Vectors {
@@ -58,7 +62,19 @@ impl Vectors {
     }
 
     fn new(level: Level, lanes: usize, labels: usize) -> Self {
-        Self { level, lanes, stride: labels.next_multiple_of(lanes) }
+        Self { level, lanes, stride: labels.next_multiple_of(lanes), labels }
+    }
+
+    /// The vectors in a row, as work is counted. It is the same on every processor, so that they
+    /// all share out their work alike.
+    pub fn counted(self) -> usize {
+        self.labels.div_ceil(COUNTED_LANES)
+    }
+
+    /// The padded length of a row, as work is counted.
+    pub fn counted_stride(self) -> usize {
+        let half = COUNTED_LANES / 2;
+        if self.labels <= half { half } else { self.counted() * COUNTED_LANES }
     }
 
     /// Runs `job` with exact minima.
@@ -67,19 +83,19 @@ impl Vectors {
         self.run_soft(T::ZERO, job)
     }
 
-    /// Runs `job` with minima that blend costs within `softness` of each other.
+    /// Runs `job` with minima that blend costs within `temperature` of each other.
     #[inline(always)]
-    pub fn run_soft<T: Real, J: Job<T>>(self, softness: T, job: J) -> J::Output {
+    pub fn run_soft<T: Real, J: Job<T>>(self, temperature: T, job: J) -> J::Output {
         #[cfg(test)]
         if self.level.is_fallback() {
-            return self.run_with(fearless_simd::Fallback::new(), softness, job);
+            return self.run_with(fearless_simd::Fallback::new(), temperature, job);
         }
         #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
         match (self.lanes, self.level) {
             (16, Level::Avx512(simd)) if const { HAS_AVX512 } => {
-                return self.run_with(simd, softness, job);
+                return self.run_with(simd, temperature, job);
             }
-            (8, Level::Avx2(simd)) => return self.run_with(simd, softness, job),
+            (8, Level::Avx2(simd)) => return self.run_with(simd, temperature, job),
             _ => {}
         }
         #[cfg(target_arch = "x86_64")]
@@ -88,22 +104,22 @@ impl Vectors {
         let simd = self.level.as_neon().expect("part of AArch64");
         #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         let simd = fearless_simd::Fallback::new();
-        self.run_with(simd, softness, job)
+        self.run_with(simd, temperature, job)
     }
 
     #[inline(always)]
-    fn run_with<S: Simd, T: Real, J: Job<T>>(self, simd: S, softness: T, job: J) -> J::Output {
+    fn run_with<S: Simd, T: Real, J: Job<T>>(self, simd: S, temperature: T, job: J) -> J::Output {
         let stride = self.stride;
-        if const { J::SOFTENS && !T::CERTIFIES } && softness > T::ZERO {
-            let bend = T::of(-0.25 / softness.into());
+        if const { J::SOFTENS && !T::CERTIFIES } && temperature > T::ZERO {
+            let bend = T::of(-0.25 / temperature.into());
             return simd.vectorize(
                 #[inline(always)]
-                || run_narrow(job, Native::<S, T, true> { simd, stride, softness, bend }),
+                || run_narrow(job, Native::<S, T, true> { simd, stride, temperature, bend }),
             );
         }
         simd.vectorize(
             #[inline(always)]
-            || run_narrow(job, Native::<S, T, false> { simd, stride, softness, bend: T::ZERO }),
+            || run_narrow(job, Native::<S, T, false> { simd, stride, temperature, bend: T::ZERO }),
         )
     }
 }

@@ -4,7 +4,7 @@ mod lanes;
 mod level;
 
 pub use self::lanes::{Lanes, Real};
-pub use self::level::{Job, Vectors};
+pub use self::level::{COUNTED_LANES, Job, Vectors};
 
 /// Walks several iterators in step, yielding flat tuples.
 ///

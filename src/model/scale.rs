@@ -5,6 +5,7 @@ use rand::{Rng, SeedableRng};
 
 use super::Model;
 use super::nodes::Label;
+use super::potential::Structure;
 use super::span::Span;
 use crate::base::number::least;
 
@@ -56,7 +57,11 @@ impl Model {
                 let members = term.cliques.members(clique, &mut buffer);
                 let any_label = |&node| random.random_range(0..term.domain.count(node) as Label);
                 let labels: Vec<Label> = members.iter().map(any_label).collect();
-                costs.push(term.cost(clique, members, &labels) - term.span(clique).least);
+                // The members of a clique share its label costs.
+                let is_shared = matches!(term.structure(), Structure::LabelCosts(_));
+                let payers = if is_shared { members.len().max(1) as f64 } else { 1.0 };
+                costs
+                    .push((term.cost(clique, members, &labels) - term.span(clique).least) / payers);
             }
         }
         costs

@@ -16,8 +16,8 @@ impl Span {
     pub const EMPTY: Self = Self { least: f64::INFINITY, most: f64::NEG_INFINITY, forbids: false };
 
     #[inline(always)]
-    pub fn of(costs: &[f64]) -> Self {
-        costs.iter().copied().fold(Self::EMPTY, Self::with)
+    pub fn of<F: Copy + Into<f64>>(costs: &[F]) -> Self {
+        costs.iter().fold(Self::EMPTY, |span, &cost| span.with(cost.into()))
     }
 
     #[inline]

@@ -6,6 +6,16 @@ use crate::base::memory;
 use crate::base::number::{grain_of, greater, greatest, least};
 use crate::base::threads::map_pieces;
 
+/// Multiples of this are taken to be meant as they are, though they may fill an `f32`: map
+/// coordinates in half metres are far likelier than fractions that kept only four bits.
+const ROUND_FRACTION: f64 = 1.0 / 16.0;
+/// How many values are searched for the finest step, where each node has its own.
+const SAMPLES: usize = 1 << 14;
+/// Two values of one node that are this much closer than its usual ones are one value, rounded twice.
+const NEGLIGIBLE_STEP: f64 = 1.0 / 1024.0;
+/// No one value is rounded to two that are this many units of precision apart.
+const RESOLVED: f64 = 8.0;
+
 /// One number per label, shared by all nodes or given for each.
 #[derive(Clone, Debug)]
 pub struct Values {
@@ -18,6 +28,9 @@ pub struct Values {
     pub grain: f64,
     /// How far a value may be from the number that was meant, through rounding.
     pub rounding: f64,
+    /// The least difference between two of a node's values that is not rounding. No allowance for
+    /// rounding may come near it. Infinite if there is no rounding.
+    pub finest_step: f64,
     /// Whether none were given, so that each label stands for its index.
     pub is_default: bool,
 }
@@ -44,9 +57,15 @@ impl Values {
         let single = grain < 1.0 && (29..=30).contains(&used.trailing_zeros());
         let precision = if single { f32::EPSILON.into() } else { f64::EPSILON };
         let magnitude = greater(most.abs(), least.abs());
-        let rounding = if grain >= 1.0 || data.is_empty() { 0.0 } else { precision * magnitude };
         let stride = if data.len() > labels { labels } else { 0 };
-        Self { data, labels, stride, least, most, grain, rounding, is_default: false }
+        let is_even = || data.windows(3).all(|three| three[1] - three[0] == three[2] - three[1]);
+        let is_exact = grain >= 1.0 || grain >= ROUND_FRACTION && (stride > 0 || is_even());
+        let (rounding, finest_step) = match is_exact || data.is_empty() {
+            true => (0.0, f64::INFINITY),
+            false => (precision * magnitude, finest_step(&data, labels, precision)),
+        };
+        let is_default = false;
+        Self { data, labels, stride, least, most, grain, rounding, finest_step, is_default }
     }
 
     #[inline(always)]
@@ -73,4 +92,25 @@ impl Values {
         (self.is_shared() && distinct && self.data.iter().enumerate().all(even))
             .then_some(gap.abs())
     }
+}
+
+/// See [`Values::finest_step`]. `precision` is the relative rounding of one value.
+fn finest_step(data: &[f64], labels: usize, precision: f64) -> f64 {
+    let steps_in = |row: &[f64]| {
+        let mut sorted = row.to_vec();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let steps = sorted.windows(2).map(|pair| (pair[1] - pair[0], pair[1].abs()));
+        Vec::from_iter(steps.filter(|&(step, _)| step > 0.0))
+    };
+    let rows = data.chunks_exact(labels).step_by(data.len() / SAMPLES + 1);
+    let mut steps: Vec<(f64, f64)> = rows.flat_map(steps_in).collect();
+    steps.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let Some(&(usual, _)) = steps.get(steps.len() * 3 / 4) else { return f64::INFINITY };
+    // One list of values may span many magnitudes, as a logarithmic scale does. Among the values of
+    // many nodes, some are close by chance.
+    let is_real = |&&(step, size): &&(f64, f64)| {
+        step >= NEGLIGIBLE_STEP * usual
+            || data.len() == labels && step > RESOLVED * precision * size
+    };
+    steps.iter().find(is_real).map_or(usual, |&(step, _)| step)
 }

@@ -39,6 +39,23 @@ pub enum Numbers<'a> {
     Double(&'a [f64]),
 }
 
+impl Numbers<'_> {
+    pub fn len(self) -> usize {
+        match self {
+            Self::Single(data) => data.len(),
+            Self::Double(data) => data.len(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn at(self, index: usize) -> f64 {
+        match self {
+            Self::Single(data) => data[index].into(),
+            Self::Double(data) => data[index],
+        }
+    }
+}
+
 /// A model's vectors, or its values as vectors of one coordinate.
 #[derive(Clone, Copy, Debug)]
 pub struct Points<'a> {
@@ -56,10 +73,7 @@ impl Points<'_> {
 
     /// How many points are stored.
     pub fn count(self) -> usize {
-        match self.data {
-            Numbers::Single(data) => data.len() / self.dims,
-            Numbers::Double(data) => data.len() / self.dims,
-        }
+        self.data.len() / self.dims
     }
 
     /// Which of the stored points a node's label stands for.
@@ -70,10 +84,7 @@ impl Points<'_> {
 
     #[inline(always)]
     pub fn coordinate(self, index: usize, axis: usize) -> f64 {
-        match self.data {
-            Numbers::Single(data) => data[index * self.dims + axis].into(),
-            Numbers::Double(data) => data[index * self.dims + axis],
-        }
+        self.data.at(index * self.dims + axis)
     }
 
     /// Sums `part` of each coordinate's difference between two nodes' labels.

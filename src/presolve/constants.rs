@@ -5,6 +5,7 @@
 //! relative to itself, so each row and table loses its least entry without loss, and the engines see
 //! what is left.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::parameters::{arrays, rebuilt};
@@ -159,11 +160,11 @@ fn shifted(term: &Arc<Term>, nodes: &Nodes, constant: &mut Constant) -> Result<A
     };
     let count = term.cliques.count();
     (0..count).for_each(|clique| constant.add(term.weights.at(clique), floor(clique)));
-    let shift = |(index, array): (usize, &Costs)| match index < additive {
+    let shift = |(index, array): (usize, Cow<Costs>)| match index < additive {
         true => array.less(count, floor),
-        false => Ok(array.clone()),
+        false => Ok(array.into_owned()),
     };
     let arrays =
-        arrays(term.structure()).into_iter().enumerate().map(shift).collect::<Result<_>>()?;
+        arrays(term.structure())?.into_iter().enumerate().map(shift).collect::<Result<_>>()?;
     place(rebuilt(term.structure(), arrays))
 }

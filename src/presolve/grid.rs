@@ -78,7 +78,7 @@ pub fn lay_on_grid(model: &mut Model, interrupt: &Interrupt) -> Result<bool> {
 fn stencils(term: &Term, interrupt: &Interrupt) -> Result<Option<Stencils>> {
     let suits_tables = match term.structure() {
         Structure::Table(table) => {
-            !table.costs.is_shared() && table.costs.all().len() <= TABLE_ENGINE
+            !term.potential.is_shared() && table.entries().len() <= TABLE_ENGINE
         }
         _ => term.potential.shrinks(),
     };

@@ -1,5 +1,7 @@
 //! Taking a potential apart into its arrays, and building one like it from others.
 
+use std::borrow::Cow;
+
 use crate::base::error::Result;
 use crate::model::cliques::Cliques;
 use crate::model::costs::Costs;
@@ -8,8 +10,8 @@ use crate::model::potential::*;
 use crate::model::term::Term;
 
 /// The arrays that have a row for each clique.
-pub fn arrays<'a>(structure: Structure<'a>) -> Vec<&'a Costs> {
-    match structure {
+pub fn arrays<'a>(structure: Structure<'a>) -> Result<Vec<Cow<'a, Costs>>> {
+    let arrays = match structure {
         Structure::AllDifferent(_) => vec![],
         Structure::Count(it) => vec![&it.costs],
         Structure::Distance(it) => vec![&it.scale, &it.cap],
@@ -21,9 +23,10 @@ pub fn arrays<'a>(structure: Structure<'a>) -> Vec<&'a Costs> {
         Structure::Potts(it) => vec![&it.penalty],
         Structure::RobustPnPotts(it) => vec![&it.costs, &it.default, &it.truncation],
         Structure::Seam(it) => vec![&it.scale, &it.cap, &it.penalty],
-        Structure::Table(it) => vec![&it.costs],
+        Structure::Table(it) => return Ok(vec![it.costs()?]),
         Structure::ValuePotts(it) => vec![&it.penalty],
-    }
+    };
+    Ok(arrays.into_iter().map(Cow::Borrowed).collect())
 }
 
 /// The same potential with other [`arrays`].
@@ -76,13 +79,9 @@ pub fn gathered(
     cliques: Cliques,
     nodes: &Nodes,
 ) -> Result<Term> {
-    let mut columns = vec![Vec::with_capacity(terms.len()); arrays(terms[0].structure()).len()];
-    for term in terms {
-        columns
-            .iter_mut()
-            .zip(arrays(term.structure()))
-            .for_each(|(column, array)| column.push(array));
-    }
+    let rows = terms.iter().map(|term| arrays(term.structure())).collect::<Result<Vec<_>>>()?;
+    let column = |index: usize| Vec::from_iter(rows.iter().map(|arrays| &*arrays[index]));
+    let columns = Vec::from_iter((0..rows[0].len()).map(column));
     let some = picks.iter().flatten().next().copied().unwrap_or_default();
     let gather =
         |column: &Vec<&Costs>| Costs::gather(column, picks.iter().map(|pick| pick.unwrap_or(some)));

@@ -176,7 +176,7 @@ fn narrowed(model: &Model, incidence: &Incidence, counts: &[u32], kept: &Kept) -
         let weight =
             |clique| if touched.contains(&(index, clique)) { 0.0 } else { term.weights.at(clique) };
         let weights = Costs::of_cliques((0..term.cliques.count()).map(weight))?;
-        let arrays = arrays(term.structure()).into_iter().map(|array| array.cropped(labels));
+        let arrays = arrays(term.structure())?.into_iter().map(|array| array.cropped(labels));
         let potential = rebuilt(term.structure(), arrays.collect::<Result<_>>()?);
         narrowed.terms.push(Arc::new(Term::placed(
             potential,

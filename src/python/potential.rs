@@ -5,8 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pyo3::{IntoPyObjectExt, intern};
 
-use super::arrays::{Floats, Labels, export, export_costs};
-use super::state::keywords;
+use super::arrays::{Floats, Labels, Unary, export, export_costs};
+use super::state::{export_numbers, keywords};
 use crate::model::potential::Structure;
 use crate::{
     AllDifferent, Cardinality, Costs, Distance, LabelCosts, Patterns, PiecewisePolynomial, PnPotts,
@@ -42,7 +42,10 @@ pub fn read(given: &Bound<PyAny>) -> PyResult<Potential> {
             RobustPnPotts::new(costs("costs")?, costs("default")?, costs("truncation")?).into()
         }
         "Seam" => Seam::new(costs("scale")?).cap(costs("cap")?).penalty(costs("penalty")?).into(),
-        "Table" => Table::new(costs("costs")?).into(),
+        "Table" => match get("costs")?.extract()? {
+            Unary::Narrow(costs) => Table::from_f32(costs.as_array()).into(),
+            Unary::Wide(costs) => Table::new(costs.as_array()).into(),
+        },
         "TruncatedFilter" => {
             let max_step = get("max_step")?.extract()?;
             TruncatedFilter::with(costs("filter")?, costs("cap")?, costs("scale")?, max_step).into()
@@ -90,7 +93,9 @@ pub fn arguments<'py>(py: Python<'py>, structure: Structure) -> PyResult<Bound<'
             py,
             [costs("scale", &it.scale), costs("cap", &it.cap), costs("penalty", &it.penalty)],
         ),
-        Structure::Table(it) => keywords(py, [costs("costs", &it.costs)]),
+        Structure::Table(it) => {
+            keywords(py, [("costs", export_numbers(py, it.shape(), it.entries()))])
+        }
         Structure::ValuePotts(it) => {
             keywords(py, [costs("penalty", &it.penalty), ("by_value", true.into_bound_py_any(py))])
         }

@@ -64,10 +64,16 @@ fn vectors<'py>(py: Python<'py>, model: &Model) -> Object<'py> {
     let (domain, points) = (&model.nodes.domain, model.nodes.domain.points());
     let nodes = if points.is_shared() { &[] } else { model.shape() };
     let shape = [nodes, &[domain.labels, points.dims]].concat();
-    match points.data {
-        _ if domain.vectors.is_none() => Ok(py.None().into_bound(py)),
-        Numbers::Single(data) => export(py, &shape, data),
-        Numbers::Double(data) => export(py, &shape, data),
+    match domain.vectors {
+        Some(_) => export_numbers(py, &shape, points.data),
+        None => Ok(py.None().into_bound(py)),
+    }
+}
+
+pub fn export_numbers<'py>(py: Python<'py>, shape: &[usize], numbers: Numbers) -> Object<'py> {
+    match numbers {
+        Numbers::Single(data) => export(py, shape, data),
+        Numbers::Double(data) => export(py, shape, data),
     }
 }
 

@@ -9,11 +9,15 @@
 //! the default. If one does, there are no drops: each prefix has a move for every label, to the
 //! longest prefix that then matches, so each labelling has exactly one path.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use super::Course;
+use rustc_hash::FxHashMap;
+
+use super::Traversal;
 use crate::base::error::{Error, Result};
+use crate::base::group::group_by;
+use crate::base::memory::{self, check_fits};
 use crate::base::threads::Interrupt;
 use crate::model::nodes::Label;
 use crate::model::term::Term;
@@ -21,6 +25,7 @@ use crate::model::term::Term;
 /// The most labels in all of a term's patterns, and the most moves in its automaton.
 const MAX_ENTRIES: usize = 1 << 25;
 const BYTES_PER_ENTRY: f64 = 40.0;
+const WHAT: &str = "the patterns' automaton";
 
 /// The wildcard's index in each layer.
 pub const WILDCARD: usize = 0;
@@ -78,10 +83,10 @@ struct Prefix {
 }
 
 impl Automaton {
-    /// The automaton for `cliques`, which have one size and are walked along `course`.
+    /// The automaton for `cliques`, which have one size and are walked along `traversal`.
     pub fn new(
         term: &Term,
-        course: &Course,
+        traversal: &Traversal,
         cliques: &[u32],
         interrupt: &Interrupt,
     ) -> Result<Self> {
@@ -89,7 +94,7 @@ impl Automaton {
         let size = term.cliques.size_of(sample);
         let listed = list_patterns(term, cliques, size, interrupt)?;
         let mut automaton = Self { layers: Vec::new(), sample, listed, size };
-        automaton.layers = automaton.build(term, course, interrupt)?;
+        automaton.layers = automaton.build(term, traversal, interrupt)?;
         Ok(automaton)
     }
 
@@ -105,27 +110,41 @@ impl Automaton {
             .map(move |labels| term.potential.cost(&term.clique(clique, &members), labels))
     }
 
-    fn build(&self, term: &Term, course: &Course, interrupt: &Interrupt) -> Result<Vec<Layer>> {
+    fn build(
+        &self,
+        term: &Term,
+        traversal: &Traversal,
+        interrupt: &Interrupt,
+    ) -> Result<Vec<Layer>> {
         let with_drops = !term.summary.exceeds_default;
-        let (width, labels) = (course.cross_section(self.size).0, term.domain.labels);
+        let (width, labels) = (traversal.cross_section(self.size).0, term.domain.labels);
         let wildcard =
             |layer| Prefix { layer, state: WILDCARD as u32, price: 0, suffix: layer as usize };
         let mut prefixes: Vec<Prefix> = (0..width as u32).map(wildcard).collect();
         let mut states = vec![1; width];
-        let mut children: HashMap<(usize, Label), usize> = HashMap::new();
+        let mut children: FxHashMap<(usize, Label), usize> = FxHashMap::default();
         let mut edges = Vec::new();
-        let follow = |prefixes: &[Prefix], children: &HashMap<_, usize>, mut from: usize, label| loop {
-            match children.get(&(from, label)) {
-                Some(&child) => break child,
-                None if from < width => break (from + 1) % width,
-                None => from = prefixes[from].suffix,
-            }
-        };
+        let follow =
+            |prefixes: &[Prefix], children: &FxHashMap<_, usize>, mut from: usize, label| loop {
+                match children.get(&(from, label)) {
+                    Some(&child) => break child,
+                    None if from < width => break (from + 1) % width,
+                    None => from = prefixes[from].suffix,
+                }
+            };
         // Breadth first, so that a prefix's suffixes exist before it does.
-        let mut reached = vec![0; self.patterns()];
+        let (mut reached, mut parents) = (memory::zeroed(WHAT, self.patterns())?, 1usize);
         for depth in 0..self.size {
-            let member = course.order.get(depth).map_or(depth, |&m| m as usize);
+            let member = traversal.order.get(depth).map_or(depth, |&m| m as usize);
             let layer = (depth + 1) % width;
+            // Nothing grows within a level, so that running out of memory is an error.
+            let (known, most) =
+                (prefixes.len(), parents.saturating_mul(labels).min(self.patterns()));
+            memory::grow(WHAT, &mut prefixes, most, 0)?;
+            memory::grow(WHAT, &mut edges, most, 0)?;
+            children.try_reserve(most).map_err(|_| {
+                memory::out_of_memory(WHAT, (known + most) as f64 * BYTES_PER_ENTRY)
+            })?;
             for (pattern, parent) in reached.iter_mut().enumerate() {
                 if pattern.is_multiple_of(CHECK_EVERY) {
                     interrupt.check()?;
@@ -147,27 +166,37 @@ impl Automaton {
                 }
                 *parent = children[&key];
             }
+            parents = prefixes.len() - known;
         }
         let partial = (width..prefixes.len()).filter(|&prefix| prefixes[prefix].price == 0);
         if !with_drops {
             let moves = (prefixes.len() - self.patterns()) as f64 * labels as f64;
             check_entries(term, moves)?;
-            let pairs = partial
-                .clone()
-                .chain([0])
-                .flat_map(|from| (0..labels as Label).map(move |label| (from, label)));
-            edges = pairs
-                .map(|(from, label)| (label, from, follow(&prefixes, &children, from, label)))
-                .collect();
+            edges = memory::reserved(WHAT, moves as usize + labels)?;
+            for from in [0].into_iter().chain(partial.clone()) {
+                for label in 0..labels as Label {
+                    if edges.len().is_multiple_of(CHECK_EVERY) {
+                        interrupt.check()?;
+                    }
+                    edges.push((label, from, follow(&prefixes, &children, from, label)));
+                }
+            }
         }
-        edges.sort_unstable();
+        drop(children);
+        // The order of the edges, and lists of moves and drops that may double as they grow.
+        check_fits(WHAT, BYTES_PER_ENTRY * edges.len() as f64 + 8.0 * labels as f64)?;
+        let (_, by_label) = group_by(edges.len(), labels, |edge| edges[edge].0);
         let layer = |(index, states)| Layer {
             states: states as usize,
             has_wildcard: with_drops || index > 0,
             ..Layer::default()
         };
         let mut layers: Vec<Layer> = states.into_iter().enumerate().map(layer).collect();
-        for (label, from, to) in edges {
+        for (done, &edge) in by_label.iter().enumerate() {
+            if done.is_multiple_of(CHECK_EVERY) {
+                interrupt.check()?;
+            }
+            let (label, from, to) = edges[edge as usize];
             let (from, to) = (prefixes[from], prefixes[to]);
             let layer = &mut layers[from.layer as usize];
             layer.moves.push(Move { from: from.state, to: to.state, price: to.price });
@@ -189,13 +218,18 @@ fn list_patterns(
     size: usize,
     interrupt: &Interrupt,
 ) -> Result<Vec<Label>> {
-    let mut offered = 0usize;
+    let (mut offered, mut room) = (0usize, Ok(()));
     let (mut listed, mut seen, mut buffer) = (Vec::new(), BTreeSet::new(), Vec::new());
     let shared = term.potential.shares_patterns();
     let all = (term.domain.labels as f64).powi(size as i32);
     for clique in cliques.iter().take(if shared { 1 } else { cliques.len() }).map(|&c| c as usize) {
         let members = term.cliques.members(clique, &mut buffer);
         let listing = term.potential.patterns(&term.clique(clique, members), &mut |labels| {
+            // A pattern that is remembered takes an allocation and a place in a tree.
+            room = memory::grow(WHAT, &mut listed, size, if shared { 0 } else { 4 + 96 / size });
+            if room.is_err() {
+                return ControlFlow::Break(());
+            }
             if shared || !seen.contains(labels) && seen.insert(labels.to_vec()) {
                 listed.extend_from_slice(labels);
             }
@@ -209,6 +243,7 @@ fn list_patterns(
             }
         });
         interrupt.check()?;
+        std::mem::replace(&mut room, Ok(()))?;
         if listing.is_break() {
             check_entries(term, (all * size as f64).max(MAX_ENTRIES as f64 + 1.0))?;
         }

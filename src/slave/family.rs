@@ -1,12 +1,13 @@
 //! From a term to families of chains.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::chain::Source;
-use super::course::{Strips, flatten};
 use super::form::Form;
-use super::{Course, Shift, Shortlists, Site, Slaves};
+use super::traversal::{Strips, flatten};
+use super::{Shift, Shortlists, Site, Slaves, Traversal};
 use crate::base::error::Result;
 use crate::base::threads::Interrupt;
 use crate::kernel::{Real, Vectors};
@@ -14,9 +15,13 @@ use crate::model::cliques::{Cliques, Window};
 use crate::model::potential::Structure;
 use crate::model::term::Term;
 
-/// A cardinality clique with more nodes than this is usually a hub. A chain over counts is quadratic, but
+/// A cardinality clique with more nodes than this is usually a factor. A chain over counts is quadratic, but
 /// it sees each update at once and always rounds to an allowed count.
 pub const LONGEST_COUNT: usize = 128;
+
+/// Label costs or all-different constraints with more labellings than this are a global factor.
+/// Listing them gives a tighter bound, at work that grows with their number.
+const MAX_LABELLINGS: f64 = 512.0;
 
 /// What all of a dual's families are made for.
 #[derive(Clone, Copy)]
@@ -32,12 +37,12 @@ pub struct Target<'a> {
     pub interrupt: &'a Interrupt,
 }
 
-/// Chains of one term that share a course, and so a kernel.
+/// Chains of one term that share a traversal, and so a kernel.
 pub struct Family {
     /// The index of the term.
     pub term: usize,
     source: Source,
-    /// Each strip's first clique and number of cliques, each hub's clique and first spoke, or
+    /// Each strip's first clique and number of cliques, each factor's clique and first variable, or
     /// each other clique and 1.
     chains: Vec<(u32, u32)>,
     form: Form,
@@ -52,45 +57,59 @@ impl Family {
         !term.potential.shrinks() && !matches!(term.structure(), Structure::RobustPnPotts(_))
     }
 
-    /// Strips along each of `courses`, which share each clique's cost equally.
+    /// Whether they should be, unless the user asks. Values that differ by node make a strip's
+    /// patterns differ by clique.
+    pub fn prefers_strips(term: &Term) -> bool {
+        let is_by_value = matches!(term.structure(), Structure::ValuePotts(_));
+        !is_by_value || term.potential.shares_patterns() || term.cliques.size() == Some(2)
+    }
+
+    /// Strips along each of `traversals`, which share each clique's cost equally.
     pub fn strips(
         (index, term): (usize, &Arc<Term>),
-        courses: Vec<Course>,
+        traversals: Vec<Traversal>,
         target: Target,
     ) -> Result<Vec<Self>> {
-        let factor = target.unit / courses.len() as f64;
-        let family = |course: Course| {
-            let (Cliques::Window(window), Some(strips)) = (&term.cliques, &course.strips) else {
+        let factor = target.unit / traversals.len() as f64;
+        let family = |traversal: Traversal| {
+            let (Cliques::Window(window), Some(strips)) = (&term.cliques, &traversal.strips) else {
                 unreachable!("only windows have strips")
             };
             let chains = strips.all(window);
-            let source = Source::new(term, course, target.vectors, factor);
+            let source = Source::new(term, traversal, target.vectors, factor);
             Ok(Self::new(index, Form::choose(&source, &chains, target.interrupt)?, source, chains))
         };
-        courses.into_iter().map(family).collect()
+        traversals.into_iter().map(family).collect()
     }
 
-    /// A hub or a chain for each clique. Chains take their members in the order of their `rank`.
+    /// A factor or a chain for each clique. Chains take their members in the order of their `rank`.
     pub fn cliques(
         (index, term): (usize, &Arc<Term>),
         rank: impl Fn(u32) -> u64,
         target: Target,
     ) -> Result<Vec<Self>> {
         let any_order = Form::is_symmetric_for(term);
-        let counts = term.is_count();
         // Counts that overlap heavily need a chain's exact rounding, so those stay chains longer.
         let is_tangled = term.cliques.memberships() > 2 * term.domain.nodes();
         let longest_count = target.longest_count * if is_tangled { 8 } else { 1 };
+        let is_global = |size: usize| match term.structure() {
+            Structure::Count(_) => size > longest_count,
+            Structure::LabelCosts(_) | Structure::AllDifferent(_) => {
+                size > longest_count
+                    || (term.domain.labels as f64).powi(size as i32) > MAX_LABELLINGS
+            }
+            _ => false,
+        };
         let mut by_order: BTreeMap<Vec<u32>, Vec<(u32, u32)>> = BTreeMap::new();
-        let (mut order, mut hubs, mut spokes) = (Vec::new(), Vec::new(), 0);
+        let (mut order, mut factors, mut variables) = (Vec::new(), Vec::new(), 0);
         term.cliques.for_each(0..term.cliques.count(), |clique, members| {
             // An empty clique has one cost, which is its floor.
             if term.weights.at(clique) == 0.0 || members.is_empty() {
                 return;
             }
-            if counts && members.len() > longest_count {
-                hubs.push((clique as u32, spokes));
-                spokes += members.len() as u32;
+            if is_global(members.len()) {
+                factors.push((clique as u32, variables));
+                variables += members.len() as u32;
                 return;
             }
             order.clear();
@@ -104,25 +123,27 @@ impl Family {
             }
         });
         let source = |order| {
-            let course = Course { order, strips: None, has_paths: false };
-            Source::new(term, course, target.vectors, target.unit)
+            let traversal = Traversal { order, strips: None, has_paths: false };
+            Source::new(term, traversal, target.vectors, target.unit)
         };
         let mut families = Vec::new();
         for (order, chains) in by_order {
             let mut source = source(order);
             let form = Form::choose(&source, &chains, target.interrupt)?;
-            source.course.has_paths = target.allows_paths
+            source.traversal.has_paths = target.allows_paths
                 && form.is_pairwise()
                 && matches!(term.cliques, Cliques::Listed(_));
             families.push(Self::new(index, form, source, chains));
         }
-        families
-            .extend((spokes > 0).then(|| Self::new(index, Form::Hubs, source(Vec::new()), hubs)));
+        if variables > 0 {
+            let source = source(Vec::new());
+            families.push(Self::new(index, Form::global(&source, &factors)?, source, factors));
+        }
         Ok(families)
     }
 
     fn new(term: usize, form: Form, source: Source, chains: Vec<(u32, u32)>) -> Self {
-        let length = |&(first, count): &(u32, u32)| match &source.course.strips {
+        let length = |&(first, count): &(u32, u32)| match &source.traversal.strips {
             Some(strips) => (count as usize + strips.depth - 1) * strips.width(),
             None => source.term.cliques.size_of(first as usize),
         };
@@ -153,7 +174,7 @@ impl Family {
 
     /// Nothing if the chains are single cliques.
     pub fn strips_of_window(&self) -> Option<(&Window, &Strips)> {
-        match (&self.source.term.cliques, &self.source.course.strips) {
+        match (&self.source.term.cliques, &self.source.traversal.strips) {
             (Cliques::Window(window), Some(strips)) => Some((window, strips)),
             _ => None,
         }
@@ -166,14 +187,22 @@ impl Family {
     }
 
     pub fn has_paths(&self) -> bool {
-        self.source.course.has_paths
+        self.source.traversal.has_paths
     }
 
     /// Whether the term's pairs that are walked from second member to first, or else the others,
     /// belong to this family.
     pub fn takes(&self, is_reversed: bool) -> bool {
         self.source.term.potential.is_symmetric()
-            || (self.source.course.order[0] == 1) == is_reversed
+            || (self.source.traversal.order[0] == 1) == is_reversed
+    }
+
+    /// If the family has global factors, each one's clique and its place among all their variables.
+    pub fn factors(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        self.chains.iter().map(|&(clique, first)| {
+            let (clique, first) = (clique as usize, first as usize);
+            (clique, first..first + self.source.term.cliques.size_of(clique))
+        })
     }
 
     pub fn chains(&self) -> usize {
@@ -197,10 +226,10 @@ impl Family {
             Cliques::Listed(listed) => listed.members(clique as usize).clone_into(buffer),
             window => drop(window.members(clique as usize, buffer)),
         }
-        if let Form::Hubs = self.form {
-            let (clique, row) = (chain as u32, Site::SPOKE);
-            let spokes = buffer.iter().zip(self.chains[chain].1..);
-            return spokes.for_each(|(&node, column)| {
+        if let Form::CountFactors | Form::LabelFactors(_) = self.form {
+            let (clique, row) = (chain as u32, Site::GLOBAL);
+            let variables = buffer.iter().zip(self.chains[chain].1..);
+            return variables.for_each(|(&node, column)| {
                 visit(Site { node, clique, column, row, ends: [false; 2] })
             });
         }

@@ -5,21 +5,21 @@
 //! the message from the slots already visited and the cell ahead the one from those to come, so
 //! the node's min-marginals are at hand. Moving on overwrites the cell ahead.
 //!
-//! Masters see only [`Slaves`]; [`chain`] has a kernel for each kind of potential, and [`hub`]
-//! solves large cardinality cliques without a chain.
+//! Masters see only [`Slaves`]; [`chain`] has a kernel for each kind of potential, and [`global`]
+//! solves large cliques that count labels without a chain.
 
 mod automaton;
 mod chain;
-mod course;
 mod family;
 mod form;
-mod hub;
+mod global;
 mod shortlists;
+mod traversal;
 
-pub use self::course::Course;
 pub use self::family::{Family, LONGEST_COUNT, Target};
-pub use self::hub::{Hubs, Pricing};
+pub use self::global::{GlobalFactors, Purpose, Rows};
 pub use self::shortlists::Shortlists;
+pub use self::traversal::Traversal;
 use crate::kernel::Real;
 use crate::model::nodes::Label;
 
@@ -53,8 +53,8 @@ pub struct Site {
 }
 
 impl Site {
-    /// The row of a site that belongs to a hub, and so has no cells.
-    const SPOKE: u16 = u16::MAX;
+    /// The row of a site that belongs to a factor, and so has no cells.
+    const GLOBAL: u16 = u16::MAX;
 
     #[inline(always)]
     fn shifted(self, by: Shift) -> Self {
@@ -74,7 +74,7 @@ impl Site {
     /// Whether a cell joins this site to one before it (side 0) or after it (side 1).
     #[inline(always)]
     pub fn is_linked(&self, side: usize) -> bool {
-        !self.ends[1 - side] && self.row != Self::SPOKE
+        !self.ends[1 - side] && self.row != Self::GLOBAL
     }
 }
 
@@ -111,7 +111,7 @@ pub enum Action {
 pub struct Batch<'a, T> {
     pub action: Action,
     pub direction: Direction,
-    pub softness: T,
+    pub temperature: T,
     pub slots: &'a [Slot],
     pub shift: Shift,
     /// A row for each slot; infinite at labels that the node cannot take.
@@ -166,8 +166,8 @@ pub trait Slaves<T: Real>: Send + Sync {
     /// How far the kernel's clique costs may exceed the model's, summed over all cliques.
     fn error(&self) -> f64;
 
-    /// The hubs, if the family has those in place of chains.
-    fn hubs(&self) -> Option<&Hubs> {
+    /// The factors, if the family has those in place of chains.
+    fn global_factors(&self) -> Option<&dyn GlobalFactors> {
         None
     }
 }

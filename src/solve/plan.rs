@@ -56,7 +56,7 @@ fn entries_for_tables(model: &Model) -> Option<usize> {
     let (costs, cliques) = (model.nodes.domain.total_labels(), total(|term| term.cliques.count()));
     let links = total(|term| term.cliques.memberships().saturating_sub(term.cliques.count()));
     let stored = total(|term| match term.structure() {
-        Structure::Table(table) => table.costs.all().len(),
+        Structure::Table(table) => table.entries().len(),
         _ => 0,
     });
     let is_listed = terms().all(|term| matches!(term.cliques, Cliques::Listed(_)));

@@ -153,7 +153,7 @@ fn adopt<'d>(
     blocks: &[usize],
     labelled: Vec<(u32, Label)>,
 ) -> Vec<Strain<'d>> {
-    if !dual.has_hubs() {
+    if !dual.has_global_factors() {
         run.best.merge(labelled);
         return Vec::new();
     }
@@ -161,6 +161,7 @@ fn adopt<'d>(
     labelled.into_iter().for_each(|(node, label)| labels[node as usize] = label);
     let strains = dual.strains(blocks, &labels);
     if !strains.is_empty() {
+        dual.repair(blocks, &mut labels);
         let cliques = strains.iter().map(|hub| (hub.term, hub.clique)).collect();
         Balancer::new(run.model, run.best.incidence(), &mut labels)
             .balance(cliques, &run.late_interrupt());

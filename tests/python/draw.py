@@ -153,7 +153,9 @@ class Draw:
             case "AllDifferent":
                 return {"free": self.pick([None, 0, labels - 1])}
             case "Table":
-                return {"costs": costs(*[labels] * size)}
+                return {
+                    "costs": costs(*[labels] * size).astype(self.pick([np.float32, np.float64]))
+                }
             case "Patterns":
                 patterns = self.random.permutation(tuples(labels, size))[: self.pick([0, 1, 4, 12])]
                 return {"patterns": patterns, "costs": costs(len(patterns)), "default": costs() + 2}

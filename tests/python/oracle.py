@@ -123,7 +123,7 @@ def _clique_costs(kind, given, own, x, v, labels, points, v_given):
         case "Potts":
             return np.where(agree, 0.0, own("penalty"))
         case "Table":
-            return own("costs", *[labels] * x.shape[1])[tuple(x.T)]
+            return own("costs", *[labels] * x.shape[1])[tuple(x.T)].astype(float)
         case "Patterns":
             patterns = np.reshape(given["patterns"], (-1, x.shape[1]))
             costs = np.full(len(x), own("default"), float)

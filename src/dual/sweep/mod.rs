@@ -76,7 +76,7 @@ impl<T: Real> Visit<'_, T> {
             slaves.run(Batch {
                 action,
                 direction,
-                softness: T::ZERO,
+                temperature: T::ZERO,
                 slots,
                 shift: Shift::default(),
                 multipliers,
@@ -132,7 +132,7 @@ impl<T: Real> Visit<'_, T> {
             let offset = self.engine.slaves[family].run(Batch {
                 action,
                 direction,
-                softness: self.softness,
+                temperature: self.softness,
                 slots: &self.block.blueprint.slots[slots],
                 shift: self.block.shift(family),
                 multipliers,

@@ -4,14 +4,19 @@ use ndarray::{Array, ArrayD, IxDyn};
 use rand::prelude::*;
 
 use crate::{
-    Cardinality, Model, Patterns, PiecewisePolynomial, Placement, PnPotts, Potential, Potts,
-    RobustPnPotts, Table, TruncatedFilter,
+    AllDifferent, Cardinality, Distance, LabelCosts, Model, Patterns, PiecewisePolynomial,
+    Placement, PnPotts, Potential, Potts, RobustPnPotts, Seam, Table, TruncatedFilter,
 };
 
-pub const POTENTIALS: usize = 8;
+pub const POTENTIALS: usize = 13;
+/// The potentials that are for pairs alone.
+pub const PAIRWISE: [usize; 2] = [8, 9];
+/// Those whose large cliques are relaxed.
+pub const RELAXED: [usize; 2] = [11, 12];
 const INF: f64 = f64::INFINITY;
 
-/// The cost of a clique, from its index and its members' labels and values.
+/// The cost of a clique, from its index and its members' labels and values. A pair's values are
+/// followed by those that each member has for the other's label.
 type Oracle = Box<dyn Fn(usize, &[usize], &[f64]) -> f64 + Sync>;
 
 pub struct Case {
@@ -110,7 +115,8 @@ fn potential(
             (Potts::new(defaults).into(), Box::new(oracle))
         }
         4 => {
-            let oracle = move |c: usize, _: &[usize], v: &[f64]| {
+            let oracle = move |c: usize, x: &[usize], v: &[f64]| {
+                let v = &v[..x.len()];
                 let last = (1..v.len())
                     .fold(v.to_vec(), |v, _| v.windows(2).map(|pair| pair[1] - pair[0]).collect());
                 if last[0] == 0.0 && smooth(v) { 0.0 } else { default[c % rows] }
@@ -120,13 +126,16 @@ fn potential(
         5 => {
             let mut taps: Vec<f64> =
                 draw(random, size, 5, 0.0).iter().map(|tap| tap - 2.0).collect();
-            if random.random() {
+            if size == 3 && random.random() {
+                taps = vec![1.0, -2.0, 1.0];
+            } else if random.random() {
                 taps[0] = -taps[1..].iter().sum::<f64>();
             }
             let scale = draw(random, rows, 4, 0.0);
             let filter =
                 TruncatedFilter::new(taps.clone(), defaults).scale(array(grid, &[], &scale));
-            let oracle = move |c: usize, _: &[usize], v: &[f64]| {
+            let oracle = move |c: usize, x: &[usize], v: &[f64]| {
+                let v = &v[..x.len()];
                 let response: f64 = taps.iter().zip(v).map(|(tap, value)| tap * value).sum();
                 if smooth(v) {
                     default[c % rows].min(scale[c % rows] * response.abs())
@@ -149,6 +158,49 @@ fn potential(
                 (0..labels).map(with).fold(9.0, f64::min)
             };
             (potential.into(), Box::new(oracle))
+        }
+        8 => {
+            let (scale, power) = (draw(random, rows, 4, 0.0), random.random_range(1..4));
+            let potential = Distance::new(array(grid, &[], &scale) / 8.0).cap(defaults);
+            let oracle = move |c: usize, _: &[usize], v: &[f64]| {
+                default[c % rows].min(scale[c % rows] / 8.0 * (v[0] - v[1]).abs().powi(power))
+            };
+            (potential.power(power.into()).into(), Box::new(oracle))
+        }
+        9 => {
+            let oracle = move |c: usize, x: &[usize], v: &[f64]| {
+                let side = |at: usize| default[c % rows].min(2.0 * (v[at] - v[at + 2]).abs());
+                if x[0] == x[1] { 0.0 } else { 1.0 + side(0) + side(1) }
+            };
+            (Seam::new(2.0).cap(defaults).penalty(1.0).into(), Box::new(oracle))
+        }
+        10 => {
+            let oracle = move |c: usize, x: &[usize], v: &[f64]| {
+                if v[..x.len()].iter().all(|&value| value == v[0]) {
+                    0.0
+                } else {
+                    default[c % rows]
+                }
+            };
+            (Potts::new(defaults).by_value().into(), Box::new(oracle))
+        }
+        11 => {
+            let fees = Vec::from_iter(
+                draw(random, rows * labels, 8, forbidden).iter().map(|fee| fee - lift / 4.0),
+            );
+            let potential = LabelCosts::new(array(grid, &[labels], &fees));
+            let oracle = move |c: usize, x: &[usize], _: &[f64]| {
+                (0..labels).filter(|l| x.contains(l)).map(|l| fees[c % rows * labels + l]).sum()
+            };
+            (potential.into(), Box::new(oracle))
+        }
+        12 => {
+            let free = random.random_bool(0.7).then(|| random.random_range(0..labels));
+            let oracle = move |_: usize, x: &[usize], _: &[f64]| {
+                let clashes = |at: usize| Some(x[at]) != free && x[..at].contains(&x[at]);
+                if (0..x.len()).any(clashes) { INF } else { 0.0 }
+            };
+            (AllDifferent::new(free.map(|label| label as u32)).into(), Box::new(oracle))
         }
         _ => {
             let costs = draw(random, rows * (size + 1), 12, forbidden);
@@ -216,7 +268,7 @@ impl Case {
             [(true, false), (false, true), (false, false)][random.random_range(0..3)];
         let weights: Vec<f64> = draw(random, cliques.len(), 4, 0.0)
             .iter()
-            .map(|weight| weight - f64::from(signed))
+            .map(|weight| weight - f64::from(signed && kind != 12))
             .collect();
         let weights = if random.random() { weights } else { vec![1.0; cliques.len()] };
         let (potential, oracle) = potential(random, kind, &grid, cliques[0].len(), labels, hard);
@@ -235,10 +287,15 @@ impl Case {
         let at = |node: usize| node * self.model.labels() + labelling[node] as usize;
         let cliques = self.cliques.iter().enumerate().filter(|(c, _)| self.weights[*c] != 0.0).map(
             |(c, members)| {
-                let (labels, values): (Vec<_>, Vec<_>) = members
+                let (labels, mut values): (Vec<_>, Vec<_>) = members
                     .iter()
                     .map(|&node| (labelling[node] as usize, self.values[at(node)]))
                     .unzip();
+                if let [p, q] = members[..] {
+                    let value =
+                        |node: usize, label: usize| self.values[node * self.model.labels() + label];
+                    values.extend([value(p, labels[1]), value(q, labels[0])]);
+                }
                 self.weights[c] * (self.oracle)(c, &labels, &values)
             },
         );

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rand::prelude::*;
 
-use self::cases::{Case, POTENTIALS};
+use self::cases::{Case, PAIRWISE, POTENTIALS, RELAXED};
 use super::{Decomposition, Dual, Ledger, Recipe, Settings, Subgradient, Walk};
 use crate::base::threads::{Interrupt, install};
 use crate::kernel::Vectors;
@@ -24,7 +24,7 @@ fn slaves(
     kind: (Decomposition, Walk),
     (vectors, block_size): (Vectors, usize),
 ) -> Dual {
-    // Odd block sizes turn every cardinality clique into a hub.
+    // Odd block sizes turn every clique that counts labels into a global factor.
     let longest_count = if block_size % 2 == 1 { 0 } else { 99 };
     let settings =
         Settings { vectors, block_size, longest_count, ..Settings::new(&case.model, kind) };
@@ -71,7 +71,7 @@ fn for_cases(
 
 /// Many labels, most of them forbidden, where the potential does not grow with them.
 fn labels(random: &mut SmallRng, kind: usize, size: usize, nodes: usize) -> (usize, usize) {
-    let is_dense = matches!(kind, 1 | 4..=6);
+    let is_dense = matches!(kind, 1 | 4..=6 | 8..=10);
     let most = if is_dense { 3000f64.powf(1.0 / size as f64) as usize } else { 40 };
     let most = if matches!(kind, 4 | 5) && size == 3 { 40 } else { most };
     (random.random_range(1..=most.clamp(2, 70)), (2000f64.powf(1.0 / nodes as f64) as usize).max(2))
@@ -80,8 +80,11 @@ fn labels(random: &mut SmallRng, kind: usize, size: usize, nodes: usize) -> (usi
 /// A model that is one strip, or one clique.
 fn one_slave(random: &mut SmallRng, kind: usize) -> Case {
     let windows = [[2, 1], [3, 1], [2, 1], [3, 1], [4, 1], [2, 2], [3, 2], [2, 3], [3, 3]];
-    let window = *windows.choose(random).unwrap();
-    let is_strip = kind < 6 && random.random_bool(0.75);
+    // A relaxation has no exact minimum, so filters get more turns in its place.
+    let kind = if RELAXED.contains(&kind) { 5 } else { kind };
+    let window = if PAIRWISE.contains(&kind) { [2, 1] } else { *windows.choose(random).unwrap() };
+    let is_strip =
+        !matches!(kind, 6 | 7) && (kind != 10 || window == [2, 1]) && random.random_bool(0.75);
     let shape = [
         if is_strip {
             random.random_range(window[0]..=window[0].max(8 / window[1]) + 1)
@@ -96,6 +99,7 @@ fn one_slave(random: &mut SmallRng, kind: usize) -> Case {
 
 fn grid(random: &mut SmallRng, kind: usize) -> Case {
     let window = *[[1, 2], [3, 1], [1, 3], [2, 2], [2, 3], [3, 2]].choose(random).unwrap();
+    let window = if PAIRWISE.contains(&kind) { [1, 2] } else { window };
     let labels = labels(random, kind, window[0] * window[1], 12);
     Case::new(random, kind, [3, 4], Some(window), labels)
 }
@@ -131,8 +135,10 @@ fn a_slave_has_the_exact_minimum_minimiser_and_min_marginals() {
                 master.write_labelling(&whole, 0, &mut labels);
                 assert_eq!(case.energy(&labels), optimum, "backtracking with {vectors:?}");
             }
-            // Spokes are rounded on their own, so ties can spoil a hub's count.
-            for direction in Direction::BOTH.into_iter().take(if dual.has_hubs() { 0 } else { 2 }) {
+            // A global factor's nodes are rounded on their own, so ties can spoil its count.
+            for direction in
+                Direction::BOTH.into_iter().take(if dual.has_global_factors() { 0 } else { 2 })
+            {
                 dual.average(
                     &Vec::from_iter(0..dual.blocks()),
                     direction.opposite(),

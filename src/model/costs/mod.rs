@@ -5,6 +5,7 @@ mod rearrange;
 use ndarray::{Array, ArrayD, ArrayView, ArrayViewD, Dimension, IxDyn};
 
 use super::span::Span;
+use super::unary::Float;
 use crate::base::arrays::{PIECE, copy, copy_checked, first_wrong, map_each};
 use crate::base::error::{Error, Result, ensure, refuse, tuple};
 use crate::base::number::grain_of;
@@ -21,8 +22,8 @@ const WIDE_ROW: usize = 32;
 /// and broadcast as in NumPy, without being copied. Made with `into()` from an `f64`, a slice,
 /// a `Vec`, or an ndarray array or view.
 #[derive(Clone, Debug)]
-pub struct Costs {
-    data: Vec<f64>,
+pub struct Costs<F = f64> {
+    data: Vec<F>,
     shape: Vec<usize>,
     width: usize,
     /// How many of the last axes make a row.
@@ -44,8 +45,8 @@ enum RowOfClique {
     Mapped(Vec<u32>),
 }
 
-impl Costs {
-    fn new(shape: &[usize], data: Vec<f64>) -> Self {
+impl<F: Float> Costs<F> {
+    fn new(shape: &[usize], data: Vec<F>) -> Self {
         let (width, rows) = (data.len(), RowOfClique::Shared);
         let (shape, spans) = (shape.to_vec(), Vec::new());
         Self {
@@ -62,8 +63,8 @@ impl Costs {
     }
 
     /// A copy of an array, or an error if memory is short.
-    pub(crate) fn copy_of(what: &str, array: ArrayViewD<f64>) -> Result<Self> {
-        let (data, wrong) = copy_checked(what, array.view(), |cost| cost, is_cost)?;
+    pub(crate) fn copy_of(what: &str, array: ArrayViewD<F>) -> Result<Self> {
+        let (data, wrong) = copy_checked(what, array.view(), |cost| cost, F::is_cost)?;
         Ok(Self { is_checked: wrong.is_none(), ..Self::new(array.shape(), data) })
     }
 
@@ -129,11 +130,46 @@ impl Costs {
     fn cache_spans(&mut self) {
         if self.width >= WIDE_ROW {
             let pieces = self.data.chunks(PIECE.next_multiple_of(self.width));
-            let spans = |rows: &[f64]| Vec::from_iter(rows.chunks(self.width).map(Span::of));
+            let spans = |rows: &[F]| Vec::from_iter(rows.chunks(self.width).map(Span::of));
             self.spans = map_each(pieces, spans).concat();
         }
     }
 
+    /// Which of the stored rows a clique uses.
+    #[inline(always)]
+    pub(crate) fn row_index(&self, clique: usize) -> usize {
+        match &self.rows {
+            RowOfClique::Shared => 0,
+            RowOfClique::Own => clique,
+            RowOfClique::Mapped(rows) => rows[clique] as usize,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn row(&self, clique: usize) -> &[F] {
+        &self.data[self.row_index(clique) * self.width..][..self.width]
+    }
+
+    #[inline(always)]
+    pub(crate) fn span(&self, clique: usize) -> Span {
+        let cached = self.spans.get(self.row_index(clique));
+        cached.copied().unwrap_or_else(|| Span::of(self.row(clique)))
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self.rows, RowOfClique::Shared)
+    }
+
+    pub(crate) fn all(&self) -> &[F] {
+        &self.data
+    }
+
+    pub(crate) fn grain(&self) -> f64 {
+        grain_of(&self.data)
+    }
+}
+
+impl Costs {
     /// A number for each clique of `grid`, known to be a cost.
     pub(super) fn per_clique(grid: &[usize], data: Vec<f64>) -> Self {
         let rows = if data.len() == 1 { RowOfClique::Shared } else { RowOfClique::Own };
@@ -151,21 +187,6 @@ impl Costs {
             Some(at) => refuse!(name, "must be {wording}, but holds {}", self.data[at]),
             None => Ok(()),
         }
-    }
-
-    /// Which of the stored rows a clique uses.
-    #[inline(always)]
-    pub(crate) fn row_index(&self, clique: usize) -> usize {
-        match &self.rows {
-            RowOfClique::Shared => 0,
-            RowOfClique::Own => clique,
-            RowOfClique::Mapped(rows) => rows[clique] as usize,
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn row(&self, clique: usize) -> &[f64] {
-        &self.data[self.row_index(clique) * self.width..][..self.width]
     }
 
     /// A clique's number, where rows hold just one.
@@ -193,24 +214,6 @@ impl Costs {
             RowOfClique::Own => targets.zip(self.data[first..].iter().copied()).for_each(update),
             RowOfClique::Mapped(_) => targets.zip((first..).map(|at| self.at(at))).for_each(update),
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn span(&self, clique: usize) -> Span {
-        let cached = self.spans.get(self.row_index(clique));
-        cached.copied().unwrap_or_else(|| Span::of(self.row(clique)))
-    }
-
-    pub(crate) fn is_shared(&self) -> bool {
-        matches!(self.rows, RowOfClique::Shared)
-    }
-
-    pub(crate) fn all(&self) -> &[f64] {
-        &self.data
-    }
-
-    pub(crate) fn grain(&self) -> f64 {
-        grain_of(&self.data)
     }
 }
 
@@ -252,8 +255,9 @@ pub(crate) fn is_cost(x: f64) -> bool {
 }
 
 /// Fails on NaN, minus infinity and magnitudes that could overflow, naming the entry.
-pub(super) fn check_costs(name: &'static str, shape: &[usize], data: &[f64]) -> Result<()> {
-    first_wrong(data, is_cost).map_or(Ok(()), |at| Err(not_a_cost(name, shape, at, data[at])))
+pub(super) fn check_costs<F: Float>(name: &'static str, shape: &[usize], data: &[F]) -> Result<()> {
+    first_wrong(data, F::is_cost)
+        .map_or(Ok(()), |at| Err(not_a_cost(name, shape, at, data[at].into())))
 }
 
 /// The error for what was `found` at an entry of an array.
@@ -302,9 +306,9 @@ impl<const N: usize> From<[f64; N]> for Costs {
     }
 }
 
-impl<D: Dimension> From<ArrayView<'_, f64, D>> for Costs {
-    fn from(costs: ArrayView<'_, f64, D>) -> Self {
-        let missing_bytes = Some(8.0 * costs.len() as f64);
+impl<F: Float, D: Dimension> From<ArrayView<'_, F, D>> for Costs<F> {
+    fn from(costs: ArrayView<'_, F, D>) -> Self {
+        let missing_bytes = Some(size_of::<F>() as f64 * costs.len() as f64);
         Self::copy_of("the costs", costs.into_dyn())
             .unwrap_or_else(|_| Self { missing_bytes, ..Self::new(&[0], Vec::new()) })
     }

@@ -119,3 +119,12 @@ impl Costs {
         Ok(Self::placed(&all.shape()[1..], copy(WHAT, all.view())?, self.rows.clone()))
     }
 }
+
+impl Costs<f32> {
+    /// The same in double precision, in which presolve works.
+    pub(crate) fn widened(&self) -> Result<Costs> {
+        let mut data = reserved(WHAT, self.data.len())?;
+        data.extend(self.data.iter().copied().map(f64::from));
+        Ok(Costs::placed(&self.shape[self.shape.len() - self.row_axes..], data, self.rows.clone()))
+    }
+}

@@ -1,5 +1,6 @@
 use super::{Clique, CliqueCost, Site, Structure};
 use crate::base::error::Result;
+use crate::base::number::Sum;
 use crate::model::costs::Costs;
 use crate::model::domain::Domain;
 use crate::model::nodes::Label;
@@ -27,12 +28,11 @@ impl CliqueCost for LabelCosts {
         self.costs.bind("costs", site.grid, &[site.domain.labels])
     }
 
-    /// Sums in the order of the labels, as `span` does, so that rounding keeps it in the span.
     fn cost(&self, clique: &Clique, labels: &[Label]) -> f64 {
         let costs = self.costs.row(clique.index);
         let mut is_used = vec![false; costs.len()];
         labels.iter().for_each(|&label| is_used[label as usize] = true);
-        costs.iter().zip(is_used).fold(0.0, |sum, (cost, used)| if used { sum + cost } else { sum })
+        Sum::from_iter(costs.iter().zip(is_used).filter(|paid| paid.1).map(|paid| *paid.0)).value()
     }
 
     fn span(&self, clique: usize, size: usize) -> Span {
@@ -41,8 +41,8 @@ impl CliqueCost for LabelCosts {
         }
         let (costs, single) = (self.costs.row(clique), self.costs.span(clique));
         let finite = || costs.iter().filter(|cost| cost.is_finite());
-        let rewards: f64 = finite().map(|cost| cost.min(0.0)).sum();
-        let fees: f64 = finite().map(|cost| cost.max(0.0)).sum();
+        let rewards = Sum::from_iter(finite().map(|cost| cost.min(0.0))).value();
+        let fees = Sum::from_iter(finite().map(|cost| cost.max(0.0))).value();
         Span {
             least: if single.least < 0.0 { rewards } else { single.least },
             most: if single.most > 0.0 { fees } else { single.most },

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use super::{Clique, CliqueCost, PatternSink, Site, Structure, all_tuples};
@@ -6,13 +7,31 @@ use crate::model::costs::Costs;
 use crate::model::domain::Domain;
 use crate::model::nodes::Label;
 use crate::model::span::Span;
+use crate::model::vectors::Numbers;
 
 /// Any cost for each labelling of the clique.
 #[derive(Clone, Debug)]
 pub struct Table {
-    pub(crate) costs: Costs,
+    costs: Stored,
     /// The length of each member's axis.
     pub(crate) axes: Vec<usize>,
+}
+
+/// Tables for each clique are most of a model's memory, so they keep the precision they came in.
+#[derive(Clone, Debug)]
+enum Stored {
+    Single(Costs<f32>),
+    Double(Costs),
+}
+
+/// Compiles an expression once for each precision.
+macro_rules! with_costs {
+    ($stored:expr, |$costs:ident| $body:expr) => {
+        match $stored {
+            Stored::Single($costs) => $body,
+            Stored::Double($costs) => $body,
+        }
+    };
 }
 
 impl Table {
@@ -20,13 +39,61 @@ impl Table {
     ///
     /// Where label counts differ, an axis need only be as long as its nodes' counts.
     pub fn new(costs: impl Into<Costs>) -> Self {
-        Self { costs: costs.into(), axes: Vec::new() }
+        Self { costs: Stored::Double(costs.into()), axes: Vec::new() }
+    }
+
+    /// The same from a view of `f32`, which takes half the memory.
+    pub fn from_f32(costs: impl Into<Costs<f32>>) -> Self {
+        Self { costs: Stored::Single(costs.into()), axes: Vec::new() }
+    }
+
+    pub(crate) fn shape(&self) -> &[usize] {
+        with_costs!(&self.costs, |costs| costs.shape())
+    }
+
+    /// The costs in double precision, which may take a copy.
+    pub(crate) fn costs(&self) -> Result<Cow<'_, Costs>> {
+        Ok(match &self.costs {
+            Stored::Single(costs) => Cow::Owned(costs.widened()?),
+            Stored::Double(costs) => Cow::Borrowed(costs),
+        })
+    }
+
+    /// All stored tables, one after another.
+    #[inline(always)]
+    pub(crate) fn entries(&self) -> Numbers<'_> {
+        match &self.costs {
+            Stored::Single(costs) => Numbers::Single(costs.all()),
+            Stored::Double(costs) => Numbers::Double(costs.all()),
+        }
+    }
+
+    /// Which of the stored tables a clique uses.
+    #[inline(always)]
+    pub(crate) fn index_of(&self, clique: usize) -> usize {
+        with_costs!(&self.costs, |costs| costs.row_index(clique))
+    }
+
+    /// A clique's table, in C order.
+    pub(crate) fn row(&self, clique: usize) -> Cow<'_, [f64]> {
+        match &self.costs {
+            Stored::Single(costs) => costs.row(clique).iter().copied().map(f64::from).collect(),
+            Stored::Double(costs) => costs.row(clique).into(),
+        }
+    }
+
+    #[inline(always)]
+    fn entry(&self, clique: usize, index: usize) -> f64 {
+        match &self.costs {
+            Stored::Single(costs) => costs.row(clique)[index].into(),
+            Stored::Double(costs) => costs.row(clique)[index],
+        }
     }
 
     /// The cost of a pair whose members take `labels`, which the axes must hold.
     #[inline(always)]
     pub(crate) fn pair(&self, clique: usize, labels: [Label; 2]) -> f64 {
-        self.costs.row(clique)[labels[0] as usize * self.axes[1] + labels[1] as usize]
+        self.entry(clique, labels[0] as usize * self.axes[1] + labels[1] as usize)
     }
 }
 
@@ -36,6 +103,7 @@ impl CliqueCost for Table {
     }
 
     fn place(&mut self, site: &Site) -> Result<()> {
+        with_costs!(&self.costs, |costs| costs.check_copied("costs"))?;
         let (size, domain) = (site.size(self.name())?, site.domain);
         let mut needed = vec![if domain.is_ragged() { 1 } else { domain.labels }; size];
         if domain.is_ragged() {
@@ -46,7 +114,7 @@ impl CliqueCost for Table {
                     .for_each(|(most, &node)| *most = domain.count(node).max(*most));
             });
         }
-        let shape = self.costs.shape();
+        let shape = with_costs!(&self.costs, |costs| costs.shape());
         self.axes = shape[shape.len().saturating_sub(size)..].to_vec();
         let holds = |(axis, &needed)| (needed..=domain.labels).contains(axis);
         ensure!(
@@ -56,7 +124,7 @@ impl CliqueCost for Table {
             tuple(&needed),
             tuple(shape)
         );
-        self.costs.bind("costs", site.grid, &self.axes)
+        with_costs!(&mut self.costs, |costs| costs.bind("costs", site.grid, &self.axes))
     }
 
     #[inline(always)]
@@ -72,16 +140,16 @@ impl CliqueCost for Table {
             }
             entry = entry * axis + label as usize;
         }
-        self.costs.row(clique.index)[entry]
+        self.entry(clique.index, entry)
     }
 
     #[inline]
     fn span(&self, clique: usize, _size: usize) -> Span {
-        self.costs.span(clique)
+        with_costs!(&self.costs, |costs| costs.span(clique))
     }
 
     fn grain(&self, _domain: &Domain) -> f64 {
-        self.costs.grain()
+        with_costs!(&self.costs, |costs| costs.grain())
     }
 
     fn is_sparse(&self) -> bool {
@@ -89,7 +157,7 @@ impl CliqueCost for Table {
     }
 
     fn is_shared(&self) -> bool {
-        self.costs.is_shared()
+        with_costs!(&self.costs, |costs| costs.is_shared())
     }
 
     fn patterns(&self, _clique: &Clique, sink: PatternSink) -> ControlFlow<()> {
@@ -97,6 +165,9 @@ impl CliqueCost for Table {
     }
 
     fn pattern_costs(&self, clique: usize) -> Option<&[f64]> {
-        Some(self.costs.row(clique))
+        match &self.costs {
+            Stored::Single(_) => None,
+            Stored::Double(costs) => Some(costs.row(clique)),
+        }
     }
 }

@@ -20,12 +20,15 @@ pub struct Taps {
     /// No response is larger.
     pub largest: f64,
     pub shared_values: bool,
+    /// Whether the taps sum to zero, so that the response depends only on differences.
+    pub is_balanced: bool,
 }
 
 impl Taps {
     pub(super) fn new(filter: Vec<f64>, max_step: Option<f64>) -> Self {
         let max_step = max_step.unwrap_or(f64::INFINITY);
-        Self { filter, max_step, rounding: 0.0, largest: 0.0, shared_values: true }
+        let is_balanced = filter.iter().sum::<f64>() == 0.0;
+        Self { filter, max_step, rounding: 0.0, largest: 0.0, shared_values: true, is_balanced }
     }
 
     pub(super) fn place(&mut self, site: &Site, potential: &str) -> Result<()> {
@@ -39,8 +42,10 @@ impl Taps {
             "{potential} works on values, but the model has only vectors; use Distance"
         );
         let (values, gain) = (&site.domain.values, self.gain());
-        self.max_step += 4.0 * values.rounding;
-        self.rounding = 4.0 * gain * values.rounding;
+        // On evenly spaced values a response is a whole number of steps, so just under half of one
+        // tells rounding from a bend. A limit may lie anywhere between two steps, and gets less.
+        self.max_step += (4.0 * values.rounding).min(0.25 * values.finest_step);
+        self.rounding = (4.0 * gain * values.rounding).min(0.49 * values.finest_step);
         self.largest = gain * values.most.abs().max(values.least.abs()) * (1.0 + 1e-12);
         self.shared_values = values.is_shared();
         Ok(())
@@ -55,10 +60,16 @@ impl Taps {
     #[inline(always)]
     pub(super) fn response(&self, clique: &Clique, labels: &[Label]) -> Option<f64> {
         let (mut response, mut last, mut smooth) = (0.0, f64::NAN, true);
+        // Differences of values far from zero are exact, where their multiples would be rounded.
+        let origin = match (clique.members, labels) {
+            ([node, ..], [label, ..]) if self.is_balanced => clique.domain.values.of(*node, *label),
+            _ => 0.0,
+        };
         for ((tap, &node), &label) in self.filter.iter().zip(clique.members).zip(labels) {
             let value = clique.domain.values.of(node, label);
             let too_far = (value - last).abs() > self.max_step;
-            (response, last, smooth) = (response + tap * value, value, smooth & !too_far);
+            (response, last, smooth) =
+                (response + tap * (value - origin), value, smooth & !too_far);
         }
         smooth.then_some(response.abs())
     }

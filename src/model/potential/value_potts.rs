@@ -31,6 +31,11 @@ impl ValuePotts {
         Self { penalty, ids: Arc::default(), distinct: 0, labels: 0, stride: 0 }
     }
 
+    /// A copy that shares the ids, and leaves out the penalties.
+    pub(crate) fn ids_alone(&self) -> Self {
+        Self { penalty: 0.0.into(), ids: self.ids.clone(), ..*self }
+    }
+
     /// The id of each label's value. Two labels of one node may have the same.
     #[inline(always)]
     pub(crate) fn ids(&self, node: u32) -> &[u32] {

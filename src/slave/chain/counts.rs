@@ -2,7 +2,7 @@
 
 use super::{Kernel, PerClique, Sizes, Source, Step};
 use crate::base::error::Result;
-use crate::kernel::{Lanes, Real, zip};
+use crate::kernel::{COUNTED_LANES, Lanes, Real, zip};
 use crate::model::potential::Cardinality;
 use crate::slave::{Direction, Site};
 
@@ -34,7 +34,7 @@ impl<T: Real> Counts<T> {
         let sizes = Sizes {
             cell: 3 * lanes,
             scratch: source.vectors.stride,
-            work: 2 * largest / lanes + 20,
+            work: 2 * largest / COUNTED_LANES + 20,
         };
         Ok(Self { costs, label: cardinality.label as usize, lanes, sizes })
     }

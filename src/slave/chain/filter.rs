@@ -24,7 +24,7 @@ pub struct Filter<T> {
     /// The distance between two nodes' rows of values: 0 if they share one.
     node_stride: usize,
     /// The taps in the order of each direction.
-    taps: [[T; 3]; 2],
+    taps: [[T; 4]; 2],
     /// The scale of the response, and the cap.
     costs: PerClique<T>,
     max_step: T,
@@ -50,14 +50,7 @@ impl<T: Real> Filter<T> {
 
     /// A bound on what computing the responses in another order changes, over all cliques.
     pub fn rounding(source: &Source, filter: &TruncatedFilter) -> f64 {
-        let scales = (0..source.term.cliques.count())
-            .map(|clique| source.scaled(clique, filter.scale.at(clique)));
-        let is_uniform = filter.scale.is_shared() && source.term.weights.is_shared();
-        let total = if is_uniform {
-            scales.len() as f64 * scales.take(1).sum::<f64>()
-        } else {
-            scales.sum()
-        };
+        let total = source.total(filter.scale.is_shared(), |clique| filter.scale.at(clique));
         8.0 * T::EPSILON * filter.taps.largest * total
     }
 
@@ -70,7 +63,7 @@ impl<T: Real> Filter<T> {
         let (domain, stride) = (&source.term.domain, source.vectors.stride);
         let given = &domain.values;
         // Single precision gains from centred values; a certificate must see the model's own.
-        let centres = !T::CERTIFIES && taps.filter.iter().sum::<f64>() == 0.0;
+        let centres = !T::CERTIFIES && taps.is_balanced;
         let centre = if centres { (given.least + given.most) / 2.0 } else { 0.0 };
         let magnitude = (given.most - centre).abs().max((given.least - centre).abs());
         let unit = (-magnitude.max(1e-100).log2().ceil()).exp2();
@@ -91,8 +84,8 @@ impl<T: Real> Filter<T> {
                 padding.fill(T::of(FAR));
             },
         );
-        let mut ordered = [[T::ZERO; 3]; 2];
-        for (position, &member) in source.course.order.iter().enumerate() {
+        let mut ordered = [[T::ZERO; 4]; 2];
+        for (position, &member) in source.traversal.order.iter().enumerate() {
             ordered[0][position] = T::of(taps.filter[member as usize]);
             ordered[1][taps.filter.len() - 1 - position] = ordered[0][position];
         }
@@ -130,9 +123,17 @@ impl<T: Real> Filter<T> {
 
     /// A clique's scaled taps in the order of a walk, and its cap.
     #[inline(always)]
-    pub fn taps_and_cap(&self, clique: usize, direction: Direction) -> ([T; 3], T) {
+    pub fn taps_and_cap(&self, clique: usize, direction: Direction) -> ([T; 4], T) {
         let (costs, taps) = (self.costs.from(clique), &self.taps[direction as usize]);
-        ([taps[0] * costs[0], taps[1] * costs[0], taps[2] * costs[0]], costs[1])
+        ([taps[0] * costs[0], taps[1] * costs[0], taps[2] * costs[0], taps[3] * costs[0]], costs[1])
+    }
+
+    /// A response beyond this reaches `cap`, with room for rounding and for `temperature`.
+    #[inline(always)]
+    pub fn reach(&self, taps: [T; 4], cap: T, temperature: T) -> T {
+        let gain: f64 = taps.iter().map(|&tap| tap.into().abs()).sum();
+        let free = if self.exact { self.tolerance } else { cap + temperature + temperature };
+        free + T::of(1e-4 * gain)
     }
 
     /// `base` plus what a response costs, before the cap.

@@ -1,27 +1,39 @@
 //! The kernels: how a message crosses one slot, for each kind of potential.
 
+mod bends;
 mod counts;
 mod filter;
-mod graph;
+mod grid;
 mod links;
 mod pairs;
+mod patterns;
+mod points;
 mod runs;
 mod slopes;
+mod tables;
+mod transform;
 mod triples;
+mod values;
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
+pub use self::bends::Bends;
 pub use self::counts::Counts;
 pub use self::filter::Filter;
-pub use self::graph::Graph;
-pub use self::links::{FilterLink, PottsLink, RampLink, TableLink, filter_work};
+pub use self::grid::Grid;
+pub use self::links::{FilterLink, PottsLink, RampLink, filter_work};
 pub use self::pairs::Pairs;
+pub use self::patterns::PatternPaths;
+pub use self::points::PointLink;
 pub use self::runs::Runs;
 pub use self::slopes::Slopes;
+pub use self::tables::{StoredLink, TableLink};
+pub use self::transform::GridLink;
 pub use self::triples::{Triples, triples_work};
-use super::{Action, Batch, Course, Direction, Offset, Shortlists, Site, Slaves};
+pub use self::values::{ValueLink, ValueRuns};
+use super::{Action, Batch, Direction, Offset, Shortlists, Site, Slaves, Traversal};
 use crate::base::error::Result;
 use crate::base::memory::Buffer;
 use crate::kernel::{Job, Lanes, Real, Vectors, prefetch};
@@ -32,7 +44,7 @@ use crate::model::term::{Term, weighted};
 #[derive(Clone)]
 pub struct Source {
     pub term: Arc<Term>,
-    pub course: Course,
+    pub traversal: Traversal,
     pub vectors: Vectors,
     /// The solver's unit of cost, times this family's share of each clique.
     pub factor: f64,
@@ -41,13 +53,23 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(term: &Arc<Term>, course: Course, vectors: Vectors, factor: f64) -> Self {
-        Self { term: term.clone(), course, vectors, factor, shortlists: None }
+    pub fn new(term: &Arc<Term>, traversal: Traversal, vectors: Vectors, factor: f64) -> Self {
+        Self { term: term.clone(), traversal, vectors, factor, shortlists: None }
     }
     /// A clique's cost as kernels see it, before its floor is taken off.
     #[inline]
-    fn scaled(&self, clique: usize, cost: f64) -> f64 {
+    pub fn scaled(&self, clique: usize, cost: f64) -> f64 {
         self.factor * weighted(self.term.weights.at(clique), cost)
+    }
+
+    /// The sum over all cliques of a cost that is not negative, as kernels see it. It is the same
+    /// for all of them if `shared`.
+    fn total(&self, shared: bool, cost: impl Fn(usize) -> f64) -> f64 {
+        let (count, scaled) = (self.term.cliques.count(), |at| self.scaled(at, cost(at)).abs());
+        match shared && self.term.weights.is_shared() {
+            true => count as f64 * scaled(0),
+            false => (0..count).map(scaled).sum(),
+        }
     }
 
     /// A row of `width` numbers for each clique, stored once if `shared` and the weights are.
@@ -208,7 +230,7 @@ impl<T: Real, K: Kernel<T>> Slaves<T> for Compiled<K> {
     }
 
     fn run(&self, batch: Batch<T>) -> Offset {
-        self.vectors.run_soft(batch.softness, Run(&self.kernel, batch))
+        self.vectors.run_soft(batch.temperature, BatchJob(&self.kernel, batch))
     }
 
     fn work(&self) -> usize {
@@ -220,9 +242,9 @@ impl<T: Real, K: Kernel<T>> Slaves<T> for Compiled<K> {
     }
 }
 
-struct Run<'a, K, T>(&'a K, Batch<'a, T>);
+struct BatchJob<'a, K, T>(&'a K, Batch<'a, T>);
 
-impl<T: Real, K: Kernel<T>> Job<T> for Run<'_, K, T> {
+impl<T: Real, K: Kernel<T>> Job<T> for BatchJob<'_, K, T> {
     type Output = Offset;
     const SOFTENS: bool = true;
     const LIGHT: bool = K::LIGHT || K::NARROWS;
@@ -254,7 +276,7 @@ impl<T: Real, K: Kernel<T>> Job<T> for Run<'_, K, T> {
     }
 }
 
-impl<T: Real, K: Kernel<T>> Run<'_, K, T> {
+impl<T: Real, K: Kernel<T>> BatchJob<'_, K, T> {
     #[inline(always)]
     fn steps(self, v: impl Lanes<T>, action: Action, direction: Direction) -> Offset {
         let Self(kernel, batch) = self;

@@ -5,6 +5,8 @@ use crate::kernel::{Lanes, Real, zip};
 
 /// How a message crosses one pairwise clique.
 pub trait Link<T: Real>: Send + Sync + 'static {
+    /// As for a [`Kernel`].
+    const NARROWS: bool = false;
     const LIGHT: bool = false;
 
     /// The scratch and the work of a crossing.
@@ -25,15 +27,12 @@ pub struct Pairs<L> {
 }
 
 impl<T: Real, L: Link<T>> Kernel<T> for Pairs<L> {
+    const NARROWS: bool = L::NARROWS;
     const LIGHT: bool = L::LIGHT;
 
     fn sizes(&self) -> Sizes {
         let (vectors, link) = (self.source.vectors, self.link.sizes());
-        Sizes {
-            cell: vectors.stride,
-            work: link.work + 6 * vectors.stride / vectors.lanes + 8,
-            ..link
-        }
+        Sizes { cell: vectors.stride, work: link.work + 6 * vectors.counted() + 8, ..link }
     }
 
     fn error(&self) -> f64 {
@@ -60,7 +59,7 @@ impl<T: Real, L: Link<T>> Kernel<T> for Pairs<L> {
         for sum in v.write(ahead) {
             v.store(sum, v.load(sum) - v.finite(least));
         }
-        let next = self.source.course.next_clique(step.site, 2).filter(|_| step.is_forward());
+        let next = self.source.traversal.next_clique(step.site, 2).filter(|_| step.is_forward());
         v.first(least)
             + self.link.cross(v, &self.source, next.unwrap_or(step.site.clique as usize), step)
     }

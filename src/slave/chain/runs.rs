@@ -51,7 +51,7 @@ impl<T: Real, const DEPTH: usize> Runs<T, DEPTH> {
         });
         Ok(Self {
             source: source.clone(),
-            depth: source.course.cross_section(0).1,
+            depth: source.traversal.cross_section(0).1,
             prices,
             slopes: slopes.transpose()?,
         })
@@ -214,7 +214,7 @@ impl<T: Real, const DEPTH: usize> Kernel<T> for Runs<T, DEPTH> {
     fn sizes(&self) -> Sizes {
         let vectors = self.source.vectors;
         let cell = vectors.lanes + self.depth() * vectors.stride;
-        Sizes { cell, scratch: 0, work: 6 * cell / vectors.lanes + 12 }
+        Sizes { cell, scratch: 0, work: 6 * self.depth() * vectors.counted() + 18 }
     }
 
     fn open(&self, direction: Direction, cell: &mut [T]) {
@@ -227,7 +227,7 @@ impl<T: Real, const DEPTH: usize> Kernel<T> for Runs<T, DEPTH> {
 
     #[inline(always)]
     fn gather(&self, v: impl Lanes<T>, step: &mut Step<T>, out: &mut [T]) {
-        let (phase, step) = (self.source.course.phase(step.site), &mut self.trimmed(v, step));
+        let (phase, step) = (self.source.traversal.phase(step.site), &mut self.trimmed(v, step));
         let prices = if phase.closes { Some(self.prices(v, phase.clique)) } else { None };
         let (before, after, _) = step.sides();
         let mut wildcard = v.load(before)
@@ -261,7 +261,7 @@ impl<T: Real, const DEPTH: usize> Kernel<T> for Runs<T, DEPTH> {
     #[inline(always)]
     fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
         let step = &mut self.trimmed(v, step);
-        let (phase, least) = (self.source.course.phase(step.site), v.least_of(step.own));
+        let (phase, least) = (self.source.traversal.phase(step.site), v.least_of(step.own));
         let prices = if phase.closes { Some(self.prices(v, phase.clique)) } else { None };
         v.first(least)
             + match step.direction {

@@ -8,6 +8,7 @@
 //! the range's costs for each slope, between margins that shifted stores may run into.
 
 use std::iter::repeat;
+use std::ops::Range;
 
 use super::{Kernel, PerClique, Sizes, Source, Step};
 use crate::base::error::Result;
@@ -25,17 +26,50 @@ pub struct Slopes<T> {
 
 /// The head of a cell.
 #[derive(Clone, Copy)]
-struct Head<T> {
-    free: T,
-    start: usize,
-    len: usize,
+pub struct Head<T> {
+    pub free: T,
+    pub start: usize,
+    pub len: usize,
 }
 
 impl<T: Real> Head<T> {
     #[inline(always)]
-    fn read(cell: &[T]) -> Self {
+    pub fn read(cell: &[T]) -> Self {
         Self { free: cell[0], start: cell[1].index(), len: cell[2].index() }
     }
+
+    #[inline(always)]
+    pub fn write(self, cell: &mut [T]) {
+        cell[..3].copy_from_slice(&[self.free, T::of_index(self.start), T::of_index(self.len)]);
+    }
+}
+
+/// The least of `costs` plus `own`, and the whole vectors that hold every label within `margin` of
+/// one that costs less than `within` more.
+#[inline(always)]
+pub fn live_range<T: Real, L: Lanes<T>>(
+    v: L,
+    costs: &[T],
+    own: &[T],
+    within: T,
+    margin: usize,
+) -> (L::V, Range<usize>) {
+    let mut least = v.infinity();
+    for (cost, own) in zip!(v.read(costs), v.read(own)) {
+        least = v.min(least, cost + own);
+    }
+    let least = v.least(least);
+    let limit = least + v.splat(within + T::of(2.0) * v.temperature());
+    let (mut first, mut last) = (v.stride(), 0);
+    for (at, cost, own) in zip!((0..).step_by(L::N), v.read(costs), v.read(own)) {
+        let live = v.below(cost + own, limit);
+        if live != 0 {
+            (first, last) =
+                (first.min(at + live.trailing_zeros() as usize), at + live.ilog2() as usize);
+        }
+    }
+    let start = first.min(last).saturating_sub(margin) / L::N * L::N;
+    (least, start..(last + margin + 1).next_multiple_of(L::N).min(v.stride()))
 }
 
 impl<T: Real> Slopes<T> {
@@ -55,7 +89,7 @@ impl<T: Real> Slopes<T> {
     #[inline(always)]
     fn penalty(&self, step: &Step<T>) -> T {
         self.source
-            .course
+            .traversal
             .next_clique(step.site, 3)
             .map_or(T::ZERO, |clique| self.penalties.at(clique))
     }
@@ -80,11 +114,7 @@ impl<T: Real> Kernel<T> for Slopes<T> {
         let (vectors, slopes) = (self.source.vectors, 2 * self.steepest + 1);
         let cell =
             self.leasts() + vectors.stride + self.margin + slopes * (vectors.stride + self.margin);
-        Sizes {
-            cell,
-            scratch: vectors.stride,
-            work: (6 + 2 * slopes) * vectors.stride / vectors.lanes + 40,
-        }
+        Sizes { cell, scratch: vectors.stride, work: (6 + 2 * slopes) * vectors.counted() + 40 }
     }
 
     fn filled_len(&self, cell: &[T]) -> Option<usize> {
@@ -140,23 +170,9 @@ impl<T: Real> Kernel<T> for Slopes<T> {
         let forward = step.is_forward();
         let from = Head::read(step.behind);
         let (leasts, own) = (&step.behind[self.leasts()..][..stride], step.own);
-        let mut least = v.infinity();
-        for (cost, own) in zip!(v.read(leasts), v.read(own)) {
-            least = v.min(least, cost + own);
-        }
-        let least = v.least(least);
-        let limit = least + v.splat(penalty + self.largest_penalty + T::of(2.0) * v.softness());
-        let (mut first, mut last) = (stride, 0);
-        for (at, cost, own) in zip!((0..).step_by(n), v.read(leasts), v.read(own)) {
-            let live = v.below(cost + own, limit);
-            if live != 0 {
-                (first, last) =
-                    (first.min(at + live.trailing_zeros() as usize), at + live.ilog2() as usize);
-            }
-        }
-        let start = first.min(last).saturating_sub(steepest) / n * n;
-        let len = (last + steepest + 1).next_multiple_of(n).min(stride) - start;
-        step.ahead[..3].copy_from_slice(&[penalty, T::of_index(start), T::of_index(len)]);
+        let (least, live) = live_range(v, leasts, own, penalty + self.largest_penalty, steepest);
+        let (start, len) = (live.start, live.len());
+        Head { free: penalty, start, len }.write(step.ahead);
 
         let (pitch, slopes) = (len + margin, 2 * steepest + 1);
         let rows = &mut step.ahead[self.leasts() + stride..][..margin + slopes * pitch];

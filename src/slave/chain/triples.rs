@@ -1,101 +1,193 @@
-//! Filters with three taps on arbitrary values, as in stereo fusion.
+//! Filters with three or four taps on arbitrary values, as in stereo fusion.
 //!
-//! A cell is a square: a row for each label of the node that the message leaves, with a lane for
-//! each label of the node that it enters. Lanes thus always run over the current node's labels,
-//! so no step needs a horizontal minimum per row, at the price of one transposition. One more row
-//! carries each label's least cost from the gather to the emit.
+//! With three taps a cell is a square: a row for each label of the node that the message leaves,
+//! with a lane for each label of the node that it enters. Lanes thus always run over the current
+//! node's labels, so no step needs a horizontal minimum per row, at the price of one transposition.
+//! One more row carries each label's least cost from the gather to the emit.
+//!
+//! With four, a cell has a square for each label of a third node, the earliest. Holding the node
+//! just before the slot at one label leaves a *slice* of each cell, and a problem with three taps.
+//! The slice is a square of the cell after the slot, and one row of each square of the cell before.
 
 use super::{Filter, Kernel, Sizes, Source, Step};
 use crate::kernel::{Lanes, Real, Vectors, zip};
 
-pub struct Triples<T> {
+pub struct Triples<T, const TAPS: usize> {
     pub source: Source,
     pub filter: Filter<T>,
 }
 
-/// The work of a slot.
+/// The work of a slot, or of one of its slices.
 pub fn triples_work(labels: usize, vectors: Vectors) -> usize {
-    (labels + 10) * vectors.stride * vectors.stride / vectors.lanes
+    (labels + 10) * vectors.counted_stride() * vectors.counted()
 }
 
-impl<T: Real> Triples<T> {
+/// Where the rows of a slice are in a cell.
+#[derive(Clone, Copy)]
+struct Slice {
+    start: usize,
+    pitch: usize,
+}
+
+impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
+    #[inline(always)]
+    fn squares(&self) -> usize {
+        if TAPS == 3 { 1 } else { self.filter.labels }
+    }
+
+    /// The distance between squares. At a power of two, a slice's rows would share one cache set.
+    #[inline(always)]
+    fn square(stride: usize) -> usize {
+        stride * (stride + TAPS - 3)
+    }
+
     /// For each label here and next, the least cost of all that is behind, this clique included.
     ///
     /// The costs replace the cell ahead, after `out` has combined them with it.
     #[inline(always)]
     fn extend<L: Lanes<T>>(&self, v: L, step: &mut Step<T>, mut out: Option<&mut [T]>) {
-        let (filter, site, stride, n) = (&self.filter, step.site, v.stride(), L::N);
-        let course = &self.source.course;
-        let cliques = &self.source.term.cliques;
-        let forward = step.is_forward();
-        let behind = &step.behind[..filter.labels * stride];
-        let (scaled, rest) = step.scratch.split_at_mut(stride);
-        let (earlier, live) = rest.split_at_mut(stride);
-        let clique = course.next_clique(site, 3);
-        for lane in (0..stride).step_by(n) {
-            // Two running minima halve the chain of dependent operations.
-            let mut bests = [v.infinity(); 2];
-            for row in behind.chunks_exact(stride) {
-                bests = [bests[1], v.min(bests[0], v.load(&row[lane..]))];
+        let (stride, square) = (v.stride(), Self::square(v.stride()));
+        let is_last = step.site.is_last(step.direction);
+        for lane in (0..stride).step_by(L::N) {
+            let (mut best, mut marginal) = self.extend_slice(v, step, 0, lane, out.is_some());
+            for held in 1..self.squares() {
+                let found = self.extend_slice(v, step, held, lane, out.is_some());
+                (best, marginal) = (v.min(best, found.0), v.min(marginal, found.1));
             }
-            let best = v.min(bests[0], bests[1]);
-            let mut marginal = best;
-            if !site.is_last(step.direction) {
-                marginal = v.infinity();
-                v.store(&mut step.ahead[stride * stride + lane..], best);
-            }
-            if let Some(clique) = clique {
-                let (taps, cap) = filter.taps_and_cap(clique, step.direction);
-                let before = course.neighbour(cliques, site, !forward);
-                let after = course.neighbour(cliques, site, forward);
-                let (y, capped) = (v.load(&filter.values(site.node)[lane..]), best + v.splat(cap));
-                filter.expect(site.node, after);
-                let (before, after_values) = (filter.values(before), filter.values(after));
-                for (to, x, next, z) in
-                    zip!(v.write(earlier), v.read(before), v.write(scaled), v.read(after_values))
-                {
-                    v.store(to, v.splat(taps[0]) * x);
-                    v.store(next, v.splat(taps[2]) * z);
-                }
-                // Only rows that beat the cap somewhere can matter.
-                let mut end = 0;
-                let limit = capped + v.splat(v.softness());
-                let middle = v.splat(taps[1]) * y;
-                for (row, &x, &partial) in zip!(behind.chunks_exact(stride), before, &*earlier) {
-                    let cost = filter.if_near(v, v.splat(x), y, v.load(&row[lane..]));
-                    let entry = &mut live[end..end + 2 * n];
-                    v.store(entry, v.splat(partial) + middle);
-                    v.store(&mut entry[n..], cost);
-                    end += if v.below(cost, limit) != 0 { 2 * n } else { 0 };
-                }
-                let values = after_values.chunks_exact(n);
-                let rows = step.ahead[..stride * stride].chunks_exact_mut(n * stride);
-                for (scaled, values, rows) in zip!(scaled.chunks_exact(n), values, rows) {
-                    let live = &live[..end];
-                    let costs = match filter.exact {
-                        true => self.cheapest(v, true, live, scaled),
-                        false => self.cheapest(v, false, live, scaled),
-                    };
-                    for i in 0..n {
-                        let cost =
-                            v.min(capped, filter.if_near(v, y, v.splat(values[i]), costs[i]));
-                        let at = &mut rows[i * stride + lane..][..n];
-                        if out.is_some() {
-                            marginal = v.min(marginal, cost + v.load(at));
-                        }
-                        v.store(at, cost);
-                    }
-                }
-            } else if !site.is_last(step.direction) {
-                for row in step.ahead[..stride * stride].chunks_exact_mut(stride) {
-                    marginal = v.min(marginal, best + v.load(&row[lane..]));
-                    v.store(&mut row[lane..], best);
-                }
+            if !is_last {
+                v.store(&mut step.ahead[self.squares() * square + lane..], best);
             }
             if let Some(out) = &mut out {
                 v.store(&mut out[lane..], marginal + v.load(&step.own[lane..]));
             }
         }
+        if TAPS == 4 && !is_last && !step.is_forward() {
+            for square in step.ahead[..self.squares() * square].chunks_exact_mut(square) {
+                v.fill(&mut square[self.squares() * stride..], v.infinity());
+            }
+        }
+    }
+
+    /// Extends one vector of lanes of a slice. Returns their least costs and their min-marginals.
+    #[inline(always)]
+    fn extend_slice<L: Lanes<T>>(
+        &self,
+        v: L,
+        step: &mut Step<T>,
+        held: usize,
+        lane: usize,
+        gathers: bool,
+    ) -> (L::V, L::V) {
+        let (filter, site, stride, n) = (&self.filter, step.site, v.stride(), L::N);
+        let (traversal, cliques) = (&self.source.traversal, &self.source.term.cliques);
+        let forward = step.is_forward();
+        let within = Slice { start: held * Self::square(stride), pitch: stride };
+        let across = Slice { start: held * stride, pitch: Self::square(stride) };
+        let (from, to, rows) = match (TAPS, forward) {
+            (3, _) => (within, within, stride),
+            (_, true) => (across, within, stride),
+            (_, false) => (within, across, filter.labels),
+        };
+        let behind = &step.behind[from.start + lane..][..(filter.labels - 1) * from.pitch + n];
+        // Two running minima halve the chain of dependent operations.
+        let mut bests = [v.infinity(); 2];
+        for row in 0..filter.labels {
+            bests = [bests[1], v.min(bests[0], v.load(&behind[row * from.pitch..]))];
+        }
+        let best = v.min(bests[0], bests[1]);
+        if site.is_last(step.direction) {
+            return (best, best);
+        }
+        let ahead = &mut step.ahead[to.start + lane..][..(rows - 1) * to.pitch + n];
+        let mut marginal = v.infinity();
+        let Some(clique) = traversal.next_clique(site, TAPS as u32) else {
+            for row in 0..rows {
+                marginal = v.min(marginal, best + v.load(&ahead[row * to.pitch..]));
+                v.store(&mut ahead[row * to.pitch..], best);
+            }
+            return (best, marginal);
+        };
+        let (taps, cap) = filter.taps_and_cap(clique, step.direction);
+        let (y, capped) = (v.load(&filter.values(site.node)[lane..]), best + v.splat(cap));
+        let mut ends = [!forward, forward].map(|next| traversal.neighbour(cliques, site, next));
+        // What the two ends of the clique are next to, and the response of all between them.
+        let (mut beside, mut middle) = ([y; 2], v.splat(taps[1]) * y);
+        let mut inner = v.splat(T::ZERO);
+        if TAPS == 4 {
+            let side = usize::from(!forward);
+            beside[side] = v.splat(filter.values(ends[side])[held]);
+            ends[side] = traversal.second_before(cliques, site);
+            middle = v.splat(taps[1]) * beside[0] + v.splat(taps[2]) * beside[1];
+            inner = filter.if_near(v, beside[0], beside[1], inner);
+        }
+        filter.expect(site.node, ends[1]);
+        let (before, after) = (filter.values(ends[0]), filter.values(ends[1]));
+        let (scaled, rest) = step.scratch.split_at_mut(stride);
+        let (earlier, rest) = rest.split_at_mut(stride);
+        let (keys, live) = rest.split_at_mut(stride);
+        for (to, x, next, z) in
+            zip!(v.write(earlier), v.read(before), v.write(scaled), v.read(after))
+        {
+            v.store(to, v.splat(taps[0]) * x);
+            v.store(next, v.splat(taps[TAPS - 1]) * z);
+        }
+        // Only rows that beat the cap somewhere can matter.
+        let (mut count, limit) = (0, capped + v.splat(v.temperature()));
+        let trims = stride > 2 * n;
+        for (row, &x, &partial) in zip!(0..filter.labels, before, &*earlier) {
+            let cost = v.load(&behind[row * from.pitch..]);
+            let cost = filter.if_near(
+                v,
+                v.splat(x),
+                beside[0],
+                if TAPS == 4 { cost + inner } else { cost },
+            );
+            let entry = &mut live[2 * n * count..][..2 * n];
+            v.store(entry, v.splat(partial) + middle);
+            v.store(&mut entry[n..], cost);
+            if trims {
+                keys[count] = partial;
+            }
+            count += usize::from(v.below(cost, limit) != 0);
+        }
+        for first in (0..rows).step_by(n) {
+            let (scaled, mut kept) = (&scaled[first..][..n], 0..count);
+            if trims {
+                // On sorted values, the rows within reach of these lanes and labels are a short run.
+                let (zero, z) = (v.splat(T::ZERO), v.load(scaled));
+                let reach = filter.reach(taps, cap, v.temperature());
+                let low = v.first(v.hard_least(zero - middle) + v.hard_least(zero - z)) - reach;
+                let high = reach - v.first(v.hard_least(middle) + v.hard_least(z));
+                let is_within = |&key: &T| low <= key && key <= high;
+                kept.start = keys[..count].iter().position(is_within).unwrap_or(0);
+                kept.end = keys[..count].iter().rposition(is_within).map_or(0, |last| last + 1);
+            }
+            let live = &live[2 * n * kept.start..2 * n * kept.end];
+            // Label counts just above a multiple of the lanes leave most of the last rows unused.
+            let used = filter.labels.saturating_sub(first);
+            let costs = match (filter.exact, used <= n / 2) {
+                (true, _) => self.cheapest(v, true, live, scaled),
+                (false, true) => self.cheapest(v, false, live, &scaled[..n / 2]),
+                (false, false) => self.cheapest(v, false, live, scaled),
+            };
+            let values = &after[first..][..n];
+            for i in 0..n {
+                if i >= used {
+                    if first + i < rows {
+                        v.store(&mut ahead[(first + i) * to.pitch..], v.infinity());
+                    }
+                    continue;
+                }
+                let cost =
+                    v.min(capped, filter.if_near(v, beside[1], v.splat(values[i]), costs[i]));
+                let at = &mut ahead[(first + i) * to.pitch..][..n];
+                if gathers {
+                    marginal = v.min(marginal, cost + v.load(at));
+                }
+                v.store(at, cost);
+            }
+        }
+        (best, marginal)
     }
 
     /// The best of the live rows for each of a vector's worth of next labels, kept in registers.
@@ -104,7 +196,7 @@ impl<T: Real> Triples<T> {
         let mut costs = [v.infinity(); 16];
         for entry in live.chunks_exact(2 * L::N) {
             let (partial, cost) = (v.load(entry), v.load(&entry[L::N..]));
-            for i in 0..L::N {
+            for i in 0..scaled.len() {
                 costs[i] = v
                     .min(costs[i], self.filter.price(v, exact, partial + v.splat(scaled[i]), cost));
             }
@@ -113,13 +205,14 @@ impl<T: Real> Triples<T> {
     }
 }
 
-impl<T: Real> Kernel<T> for Triples<T> {
-    const NARROWS: bool = true;
+impl<T: Real, const TAPS: usize> Kernel<T> for Triples<T, TAPS> {
+    const NARROWS: bool = TAPS == 3;
 
     fn sizes(&self) -> Sizes {
         let (stride, lanes) = (self.filter.stride, self.source.vectors.lanes);
-        let work = triples_work(self.filter.labels, self.source.vectors);
-        Sizes { cell: stride * stride + stride, scratch: 2 * stride + 2 * lanes * stride, work }
+        let work = self.squares() * triples_work(self.filter.labels, self.source.vectors);
+        let cell = self.squares() * Self::square(stride) + stride;
+        Sizes { cell, scratch: 3 * stride + 2 * lanes * stride, work }
     }
 
     fn error(&self) -> f64 {
@@ -138,7 +231,8 @@ impl<T: Real> Kernel<T> for Triples<T> {
 
     #[inline(always)]
     fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
-        let (square, best) = step.ahead.split_at_mut(v.stride() * v.stride());
+        let square = Self::square(v.stride());
+        let (squares, best) = step.ahead.split_at_mut(self.squares() * square);
         let mut least = v.infinity();
         for (best, own) in zip!(v.read(best), v.read(step.own)) {
             least = v.hard_min(least, best + own);
@@ -147,13 +241,18 @@ impl<T: Real> Kernel<T> for Triples<T> {
         for (to, own) in zip!(v.write(step.scratch), v.read(step.own)) {
             v.store(to, own - v.finite(least));
         }
-        transpose_adding(v, square, &step.scratch[..v.stride()]);
+        for at in 0..self.squares() {
+            transpose_adding(v, &mut squares[at * square..][..square], &step.scratch[..v.stride()]);
+        }
         v.first(least)
     }
 
     /// The cell ahead has a row for each next label, so each slot chooses for the next.
     #[inline(always)]
     fn backtrack(&self, v: impl Lanes<T>, step: &mut Step<T>) -> Option<usize> {
+        if TAPS == 4 {
+            return None;
+        }
         let (filter, site, stride, [last, mut label]) =
             (&self.filter, step.site, v.stride(), step.noted());
         if site.is_last(step.direction) {
@@ -181,10 +280,10 @@ impl<T: Real> Kernel<T> for Triples<T> {
                 ),
             );
         }
-        if let Some(clique) = self.source.course.next_clique(site, 3) {
-            let (course, cliques) = (&self.source.course, &self.source.term.cliques);
-            let before = filter.values(course.neighbour(cliques, site, false));
-            let after = filter.values(course.neighbour(cliques, site, true));
+        if let Some(clique) = self.source.traversal.next_clique(site, 3) {
+            let (traversal, cliques) = (&self.source.traversal, &self.source.term.cliques);
+            let before = filter.values(traversal.neighbour(cliques, site, false));
+            let after = filter.values(traversal.neighbour(cliques, site, true));
             let (taps, cap) = filter.taps_and_cap(clique, step.direction);
             let x = before[last];
             let y = filter.values(site.node)[label];

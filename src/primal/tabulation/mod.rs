@@ -1,11 +1,13 @@
 //! Writing cliques out as tables: in full, or through added nodes where that is smaller.
 
+mod labels;
+
 use std::ops::ControlFlow;
 
 use crate::base::number::{Sum, cheapest};
 use crate::model::Model;
 use crate::model::nodes::Label;
-use crate::model::potential::{Cardinality, Structure, Table, all_tuples};
+use crate::model::potential::{Structure, Table, all_tuples};
 use crate::model::term::{Term, weighted};
 use crate::network::{Network, Selection};
 
@@ -99,10 +101,23 @@ impl<'a> Builder<'a> {
             return self.constant.add(term.cost(clique, members, &self.tuple));
         }
         let size: f64 = self.counts.iter().map(|&count| count as f64).product();
-        if let Structure::Count(cardinality) = term.structure()
-            && size > SMALL_TABLE
-        {
-            return self.add_counts(cardinality, clique, term.weights.at(clique));
+        let weight = term.weights.at(clique);
+        match term.structure() {
+            _ if size <= SMALL_TABLE => {}
+            Structure::Count(it) => {
+                let costs = it.costs.row(clique);
+                return self.add_counts(it.label, usize::MAX, |count| weight * costs[count]);
+            }
+            Structure::LabelCosts(it) if self.scope.len() > 2 => {
+                return self.add_label_costs(it.costs.row(clique), weight).unwrap_or_default();
+            }
+            Structure::AllDifferent(it) => {
+                return self.add_all_different(it.free).unwrap_or_default();
+            }
+            Structure::RobustPnPotts(it) if weight > 0.0 && self.scope.len() > 2 => {
+                return self.add_robust(it, clique, weight).unwrap_or_default();
+            }
+            _ => {}
         }
         let stored = match term.structure() {
             Structure::Table(table) => Some(table),
@@ -124,8 +139,7 @@ impl<'a> Builder<'a> {
                 })
         };
         if let Some(table) = stored.filter(is_whole) {
-            let weight = term.weights.at(clique);
-            self.table.extend(table.costs.row(clique).iter().map(|cost| weight * cost));
+            self.table.extend(table.row(clique).iter().map(|cost| weight * cost));
         } else {
             let _ = all_tuples(&self.counts, &mut |choices| {
                 for ((&position, &place), &choice) in
@@ -140,13 +154,14 @@ impl<'a> Builder<'a> {
         self.network.add_factor(&self.scope, &self.table);
     }
 
-    /// Adds a tree of nodes that count the members with the label: entries cubic in their number.
-    fn add_counts(&mut self, cardinality: &Cardinality, clique: usize, weight: f64) {
+    /// Adds a tree of nodes that count the members with the label `counted`, up to `most`: entries
+    /// cubic in that number. `cost` must be constant from there on.
+    fn add_counts(&mut self, counted: Label, most: usize, cost: impl Fn(usize) -> f64) {
         let counts = |labels: &[Label]| {
-            Vec::from_iter(labels.iter().map(|&label| usize::from(label == cardinality.label)))
+            Vec::from_iter(labels.iter().map(|&label| usize::from(label == counted)))
         };
         let held = counts(&self.tuple).iter().sum::<usize>()
-            - self.positions.iter().filter(|&&at| self.tuple[at] == cardinality.label).count();
+            - self.positions.iter().filter(|&&at| self.tuple[at] == counted).count();
         // Each counter's node, and the count that each of its labels stands for.
         let mut counters: Vec<(u32, Vec<usize>)> =
             self.scope.iter().map(|&place| (place, counts(self.free.labels(place)))).collect();
@@ -154,7 +169,7 @@ impl<'a> Builder<'a> {
         counters.sort_unstable();
         while counters.len() > 2 {
             let sums = counters.chunks(2).map(|pair| match pair {
-                [first, second] => self.add_sum(first, second),
+                [first, second] => self.add_sum(first, second, most),
                 odd => Some(odd[0].clone()),
             });
             let Some(sums) = sums.collect() else { return };
@@ -164,32 +179,32 @@ impl<'a> Builder<'a> {
         let totals = counts.iter().fold(vec![held], |totals, counts| {
             totals.iter().flat_map(|total| counts.iter().map(move |count| total + count)).collect()
         });
-        let costs = cardinality.costs.row(clique);
         self.entries += totals.len() as f64;
-        self.network
-            .add_factor(&scope, &Vec::from_iter(totals.iter().map(|&total| weight * costs[total])));
+        self.network.add_factor(&scope, &Vec::from_iter(totals.iter().map(|&total| cost(total))));
     }
 
-    /// A counter that holds the sum of two others; nothing if it passes the limit.
+    /// A counter that holds the sum of two others, up to `most`; nothing if it passes the limit.
     fn add_sum(
         &mut self,
         (first, ones): &(u32, Vec<usize>),
         (second, others): &(u32, Vec<usize>),
+        most: usize,
     ) -> Option<(u32, Vec<usize>)> {
-        let sums = ones.iter().max()? + others.iter().max()? + 1;
+        let sums = most.min(ones.iter().max()? + others.iter().max()?) + 1;
         self.entries += ones.len() as f64 * others.len() as f64 * sums as f64;
         if self.entries > self.limit {
             return None;
         }
         self.table.clear();
-        for sum in ones.iter().flat_map(|one| others.iter().map(move |other| one + other)) {
+        for sum in ones.iter().flat_map(|one| others.iter().map(move |other| most.min(one + other)))
+        {
             self.table
                 .extend((0..sums).map(|label| if label == sum { 0.0 } else { f64::INFINITY }));
         }
         let node = self.network.add_node(&vec![0.0; sums]);
         self.network.add_factor(&[*first, *second, node], &self.table);
         let start = |node: u32| self.start[node as usize] as usize;
-        self.start.push((ones[start(*first)] + others[start(*second)]) as u32);
+        self.start.push(most.min(ones[start(*first)] + others[start(*second)]) as u32);
         Some((node, Vec::from_iter(0..sums)))
     }
 

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::base::number::{Sum, cheapest, greater, lesser};
 use crate::kernel::zip;
 
-/// Halvings in the search for a smoothed price.
+/// Halvings in the search for a smoothed message.
 const BISECTIONS: usize = 16;
 /// From this many nodes on, one sort is worth several threads.
 const PARALLEL: usize = 1 << 16;
@@ -62,7 +62,7 @@ impl Ranking {
     }
 
     /// By rank, what to add to a lead to get the difference between the node's min-marginals.
-    pub fn exact_prices(&self) -> Vec<f64> {
+    pub fn exact_messages(&self) -> Vec<f64> {
         // The least total in which the node is among the first `count`, or else takes the place
         // of the last of them; and the same with the node left out.
         let (size, lead) = (self.free.len(), |rank: usize| self.free[rank].0);
@@ -74,23 +74,23 @@ impl Ranking {
             replacing = lesser(replacing, self.totals[rank + 1] - lead(rank));
         }
         let (mut above, mut replaced) = (f64::INFINITY, f64::INFINITY);
-        let mut prices = vec![0.0; size];
+        let mut messages = vec![0.0; size];
         for (rank, (without, with)) in halves.into_iter().enumerate().rev() {
             above = lesser(above, self.totals[rank + 1]);
-            prices[rank] =
+            messages[rank] =
                 lesser(with, above) - lesser(without, replaced - lead(rank)) - lead(rank);
             replaced = lesser(replaced, self.totals[rank] + lead(rank));
         }
-        prices
+        messages
     }
 
-    /// By rank, prices under which each node on its own makes the minimiser's choice, as firmly as
+    /// By rank, messages under which each node on its own makes the minimiser's choice, as firmly as
     /// all of them can at once. None exceeds the node's lead by more than `cap`.
     ///
-    /// The slave is then at least the sum of the priced nodes and a constant, with equality at
+    /// The slave is then at least the sum of the nodes with their messages and a constant, with equality at
     /// the minimiser, so whatever raises that sum raises the slave. Each node gets its slope on
     /// the totals' convex hull, cut back where that would change the ranking.
-    pub fn shared_prices(&self, cap: f64) -> Vec<f64> {
+    pub fn shared_messages(&self, cap: f64) -> Vec<f64> {
         let [inside, outside] = hull_slopes(&self.totals, self.best);
         let (takers, others) = self.free.split_at(self.best);
         let inside: Vec<f64> = zip!(takers.iter().rev(), inside)
@@ -100,41 +100,41 @@ impl Ranking {
             zip!(others, outside).map(|(node, slope)| slope.min(cap) - node.0).collect();
         let [mut rising, mut falling] = match (takers.last(), others.first()) {
             (Some(last), Some(next)) => {
-                let allowed = |price: f64| price.clamp(-next.0, -last.0);
+                let allowed = |message: f64| message.clamp(-next.0, -last.0);
                 [(allowed(inside[0]) + allowed(outside[0])) / 2.0; 2]
             }
             _ => [f64::NEG_INFINITY, f64::INFINITY],
         };
-        let mut prices = Vec::with_capacity(self.free.len());
-        for price in inside {
-            rising = greater(rising, price);
-            prices.push(rising);
+        let mut messages = Vec::with_capacity(self.free.len());
+        for message in inside {
+            rising = greater(rising, message);
+            messages.push(rising);
         }
-        prices.reverse();
-        for price in outside {
-            falling = lesser(falling, price);
-            prices.push(falling);
+        messages.reverse();
+        for message in outside {
+            falling = lesser(falling, message);
+            messages.push(falling);
         }
-        prices
+        messages
     }
 
-    /// What to add to all `prices` if nodes blend choices that are within `softness`: so much
+    /// What to add to all `messages` if nodes blend choices that are within `temperature`: so much
     /// that the count which the nodes expect is the one that the clique prefers.
-    pub fn smoothing(&self, prices: &[f64], softness: f64) -> f64 {
+    pub fn smoothing(&self, messages: &[f64], temperature: f64) -> f64 {
         let (mut kept, mut refund) = (self.costs.clone(), 0.0);
-        for (kept, price) in zip!(&mut kept[1..], prices) {
-            refund += price;
+        for (kept, message) in zip!(&mut kept[1..], messages) {
+            refund += message;
             *kept -= refund;
         }
         let [fewer, more] = hull_slopes(&kept, self.best);
-        let (near, far): (Vec<f64>, Vec<f64>) = zip!(&self.free, prices)
-            .map(|(node, price)| node.0 + price)
-            .partition(|lead| lead.abs() < 2.0 * softness);
+        let (near, far): (Vec<f64>, Vec<f64>) = zip!(&self.free, messages)
+            .map(|(node, message)| node.0 + message)
+            .partition(|lead| lead.abs() < 2.0 * temperature);
         let certain = far.iter().filter(|&&lead| lead < 0.0).count();
-        let (mut low, mut high) = (-softness, softness);
+        let (mut low, mut high) = (-temperature, temperature);
         for _ in 0..BISECTIONS {
             let shift = (low + high) / 2.0;
-            let chance = |lead: &f64| (0.5 - (lead + shift) / (2.0 * softness)).clamp(0.0, 1.0);
+            let chance = |lead: &f64| (0.5 - (lead + shift) / (2.0 * temperature)).clamp(0.0, 1.0);
             let expected = certain as f64 + near.iter().map(chance).sum::<f64>();
             let preferred = self.best + more.partition_point(|&slope| slope < shift)
                 - fewer.partition_point(|&slope| slope < -shift);
@@ -222,9 +222,9 @@ mod tests {
                 continue;
             }
             let (mut refunds, mut nodes) = (vec![0.0; size], 0.0);
-            for ((node, _), price) in ranking.minimiser().zip(ranking.shared_prices(100.0)) {
-                refunds[node] = -price;
-                nodes += (leads[node] + price).min(0.0);
+            for ((node, _), message) in ranking.minimiser().zip(ranking.shared_messages(100.0)) {
+                refunds[node] = -message;
+                nodes += (leads[node] + message).min(0.0);
             }
             assert!((least(&refunds) + nodes - least(&leads)).abs() < 1e-9, "seed {seed}");
         }

@@ -5,12 +5,14 @@
 use std::sync::Arc;
 
 use super::{Kernel, Sizes, Source, Step};
+use crate::base::error::Result;
+use crate::base::memory::check_fits;
 use crate::base::number::lesser;
 use crate::kernel::{Lanes, Real, zip};
 use crate::slave::automaton::{Automaton, Layer, WILDCARD};
 use crate::slave::{Direction, Site};
 
-pub struct Graph<T> {
+pub struct PatternPaths<T> {
     source: Source,
     automaton: Arc<Automaton>,
     /// The patterns' costs before weights, if all cliques share them but they are not stored.
@@ -21,22 +23,23 @@ pub struct Graph<T> {
     free: Vec<T>,
 }
 
-impl<T: Real> Graph<T> {
-    pub fn new(source: &Source, automaton: Arc<Automaton>) -> Self {
+impl<T: Real> PatternPaths<T> {
+    pub fn new(source: &Source, automaton: Arc<Automaton>) -> Result<Self> {
+        check_fits("the patterns' costs", 24.0 * automaton.patterns() as f64)?;
         let (term, free) = (&source.term, vec![T::ZERO; automaton.patterns() + 1]);
-        let mut graph =
+        let mut kernel =
             Self { source: source.clone(), automaton, shared: None, uniform: None, free };
         if term.potential.is_shared()
-            && term.potential.pattern_costs(graph.automaton.sample).is_none()
+            && term.potential.pattern_costs(kernel.automaton.sample).is_none()
         {
-            graph.shared = Some(graph.automaton.costs(term, graph.automaton.sample).collect());
+            kernel.shared = Some(kernel.automaton.costs(term, kernel.automaton.sample).collect());
         }
         if term.is_uniform() {
-            let mut prices = graph.free.clone();
-            graph.write_prices(graph.automaton.sample, &mut prices);
-            graph.uniform = Some(prices);
+            let mut prices = kernel.free.clone();
+            kernel.write_prices(kernel.automaton.sample, &mut prices);
+            kernel.uniform = Some(prices);
         }
-        graph
+        Ok(kernel)
     }
 
     /// Writes the default's price, then each pattern's.
@@ -55,7 +58,7 @@ impl<T: Real> Graph<T> {
 
     #[inline(always)]
     fn layer<'a>(&'a self, site: &Site, scratch: &'a mut [T]) -> (&'a Layer, &'a [T]) {
-        let phase = self.source.course.phase(site);
+        let phase = self.source.traversal.phase(site);
         let prices = match (phase.clique.filter(|_| phase.closes), &self.uniform) {
             (None, _) => &self.free,
             (_, Some(prices)) => prices,
@@ -72,7 +75,7 @@ impl<T: Real> Graph<T> {
     }
 }
 
-impl<T: Real> Kernel<T> for Graph<T> {
+impl<T: Real> Kernel<T> for PatternPaths<T> {
     fn sizes(&self) -> Sizes {
         let layers = &self.automaton.layers;
         let moves: usize = layers.iter().map(|layer| layer.moves.len() + layer.drops.len()).sum();
@@ -81,7 +84,7 @@ impl<T: Real> Kernel<T> for Graph<T> {
     }
 
     fn cell_len(&self, site: &Site) -> usize {
-        self.states_after(self.source.course.phase(site).row)
+        self.states_after(self.source.traversal.phase(site).row)
     }
 
     fn open(&self, direction: Direction, cell: &mut [T]) {
@@ -117,7 +120,7 @@ impl<T: Real> Kernel<T> for Graph<T> {
 
     #[inline(always)]
     fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
-        let (forward, row) = (step.is_forward(), self.source.course.phase(step.site).row);
+        let (forward, row) = (step.is_forward(), self.source.traversal.phase(step.site).row);
         let (layer, prices) = self.layer(step.site, step.scratch);
         let states = if forward { self.states_after(row) } else { layer.states };
         let behind = &*step.behind;

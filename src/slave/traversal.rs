@@ -6,7 +6,7 @@ use crate::model::costs::unravel;
 
 /// The route that a family's chains take through their cliques' members.
 #[derive(Clone, Debug)]
-pub struct Course {
+pub struct Traversal {
     /// The index of the member at each position of a clique; empty if the chain may take a
     /// symmetric clique's members in any order.
     pub order: Vec<u32>,
@@ -32,7 +32,7 @@ pub struct Strips {
     clique_step: u32,
 }
 
-impl Course {
+impl Traversal {
     /// Strips that take a window's members in order of `axis`, then in C order.
     ///
     /// With the first axis, a strip's nodes rise in index, so that a sweep can follow it.
@@ -131,6 +131,13 @@ impl Course {
                     + window.offsets[member]
             }
         }
+    }
+
+    /// On a line that is no path, the node two slots before.
+    #[inline(always)]
+    pub fn second_before(&self, cliques: &Cliques, site: &Site) -> u32 {
+        let node = self.neighbour(cliques, site, false);
+        self.neighbour(cliques, &Site { node, column: site.column - 1, ..*site }, false)
     }
 }
 
