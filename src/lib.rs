@@ -19,7 +19,7 @@
 //! # Ok::<(), hypermrf::Error>(())
 //! ```
 
-#![warn(missing_docs)]
+#![warn(missing_docs, clippy::missing_errors_doc)]
 
 mod base;
 mod cut;

@@ -158,3 +158,10 @@ fn warm_and_cold(decomposition: Decomposition, subsolver: &str) {
         last = warm.energy;
     }
 }
+
+#[test]
+fn a_placement_too_large_to_copy_is_an_error() {
+    let (mut model, pair) = (fusion(1.0, 0.0), Array::from_vec(vec![0, 1]));
+    let placement = Placement::cliques(pair.broadcast((1 << 50, 2)).unwrap());
+    assert!(matches!(model.add(Potts::new(1.0), placement), Err(hypermrf::Error::TooLarge { .. })));
+}

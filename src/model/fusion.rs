@@ -21,6 +21,9 @@ impl Model {
     /// assert_eq!(solution.labels, array![0, 1].into_dyn());
     /// # Ok::<(), hypermrf::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If there is no candidate, or one is not a labelling of this model.
     pub fn fusion<D: Dimension>(
         &self,
         candidates: &[ArrayView<Label, D>],

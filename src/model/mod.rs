@@ -128,6 +128,9 @@ impl Model {
 
     /// Sets the number that each label stands for in filters: one per label, or an array that
     /// broadcasts to the unary costs. The default is the label's index.
+    ///
+    /// # Errors
+    /// If the shape does not fit, a value is not finite, or the model has terms.
     pub fn with_values<D: Dimension>(mut self, values: ArrayView<f64, D>) -> Result<Self> {
         let (labels, full) = (self.labels(), self.unary_shape());
         let values = values.into_dyn();
@@ -147,6 +150,9 @@ impl Model {
     }
 
     /// Gives each node only its first `counts[node]` labels.
+    ///
+    /// # Errors
+    /// If the shape does not fit, a count is 0 or above the labels, or the model has terms.
     pub fn with_label_counts<D: Dimension>(mut self, counts: ArrayView<u32, D>) -> Result<Self> {
         self.nodes.domain.check_shape("label_counts", counts.shape())?;
         let labels = self.labels() as u32;
@@ -163,6 +169,9 @@ impl Model {
 
     /// Leaves out the nodes where `mask` is false, and every clique that holds one. A segment
     /// or a clique that counts labels only loses those nodes. They cost nothing, and get label 0 in a solution.
+    ///
+    /// # Errors
+    /// If the shape does not fit, or the model has terms.
     pub fn with_mask<D: Dimension>(mut self, mask: ArrayView<bool, D>) -> Result<Self> {
         self.domain_mut("mask")?.check_shape("mask", mask.shape())?;
         self.nodes.mask = copy("the mask", mask.into_dyn())?;
@@ -175,6 +184,10 @@ impl Model {
     }
 
     /// Adds `potential` on each clique of `placement`.
+    ///
+    /// # Errors
+    /// If the cliques do not fit the nodes, the potential does not fit the cliques, or memory is
+    /// short. The model is then unchanged.
     pub fn add(
         &mut self,
         potential: impl Into<Potential>,
@@ -185,7 +198,10 @@ impl Model {
 
     /// Adds `potential` times `weights`, which broadcast over the cliques.
     ///
-    /// Weight 0 removes a clique, infinite costs included. On an error the model is unchanged.
+    /// Weight 0 removes a clique, infinite costs included.
+    ///
+    /// # Errors
+    /// As for [`Self::add`], or if a weight is not finite or is negative on an infinite cost.
     pub fn add_weighted(
         &mut self,
         potential: impl Into<Potential>,
@@ -222,6 +238,9 @@ impl Model {
     }
 
     /// Adds a cost that every labelling pays.
+    ///
+    /// # Errors
+    /// If it is NaN, minus infinity, or finite and beyond ±1e100.
     pub fn add_constant(&mut self, cost: f64) -> Result<&mut Self> {
         check_costs("constant", &[], &[cost])?;
         self.constant += cost;
@@ -229,6 +248,9 @@ impl Model {
     }
 
     /// Forbids every labelling whose energy is `ceiling` or more, as a WCSP's upper bound does.
+    ///
+    /// # Errors
+    /// If it is NaN or below -1e100.
     pub fn forbid_from(&mut self, ceiling: f64) -> Result<&mut Self> {
         ensure!(ceiling >= -MAX_MAGNITUDE, "ceiling", "must be a number, but is {ceiling}");
         self.ceiling = ceiling;
@@ -236,6 +258,9 @@ impl Model {
     }
 
     /// Replaces the unary costs with others of the same shape.
+    ///
+    /// # Errors
+    /// As for [`Self::new`], or if the shape differs.
     pub fn set_unary<F: Float, D: Dimension>(&mut self, unary: ArrayView<F, D>) -> Result<()> {
         check_shape("unary", &self.unary_shape(), unary.shape())?;
         self.nodes.unary = Arc::new(Unary::new(unary.into_dyn(), &self.nodes.mask)?);
@@ -243,6 +268,9 @@ impl Model {
     }
 
     /// Fixes each node to `labels[node]`, or frees it where that is negative.
+    ///
+    /// # Errors
+    /// If the shape does not fit, or a node lacks its label.
     pub fn fix<D: Dimension>(&mut self, labels: ArrayView<i64, D>) -> Result<()> {
         self.nodes.domain.check_shape("fixed", labels.shape())?;
         let checked = labels.iter().zip(0..).map(|(&label, node)| match label {
@@ -296,12 +324,18 @@ impl Model {
     }
 
     /// The energy of a labelling, summed in `f64`; infinite if it is forbidden.
+    ///
+    /// # Errors
+    /// If the shape does not fit, or a node lacks its label.
     pub fn energy<D: Dimension>(&self, labels: ArrayView<Label, D>) -> Result<f64> {
         let energy = self.energy_of(&self.borrow_labelling("labels", labels)?);
         Ok(if energy >= self.ceiling { f64::INFINITY } else { energy })
     }
 
     /// The number that each node's label stands for.
+    ///
+    /// # Errors
+    /// As for [`Self::energy`].
     pub fn values_of<D: Dimension>(&self, labels: ArrayView<Label, D>) -> Result<Array<f64, D>> {
         let labelling = self.borrow_labelling("labels", labels.view())?;
         let value = |(&label, node)| self.nodes.domain.values.of(node, label);

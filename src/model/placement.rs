@@ -9,7 +9,7 @@ use super::nodes::Nodes;
 use crate::base::arrays::{PIECE, copy_checked, narrow};
 use crate::base::error::{Error, Result, ensure, refuse, tuple};
 use crate::base::group::group_by;
-use crate::base::memory::check_fits;
+use crate::base::memory::{check_fits, out_of_memory};
 use crate::base::threads::map_pieces;
 
 /// The most members that a window's cliques may have in all. One pass over more takes minutes.
@@ -17,6 +17,7 @@ const MAX_MEMBERSHIPS: f64 = (1u64 << 34) as f64;
 
 /// Where a potential's cliques are.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Placement {
     /// A box of this size at every position. Its members are in C order, and arrays per clique
     /// have the shape of the positions.
@@ -30,6 +31,9 @@ pub enum Placement {
     Cliques(ArrayD<i64>),
     /// A clique for each region of a label image, by rising id. A negative id is in no region.
     Segments(ArrayD<i64>),
+    /// A view of this many bytes, which there was no memory to copy. Adding the term reports it.
+    #[doc(hidden)]
+    Missing(f64),
 }
 
 impl Placement {
@@ -40,12 +44,17 @@ impl Placement {
 
     /// [`Placement::Cliques`] from a view of integers.
     pub fn cliques<I: Copy + Into<i64>, D: Dimension>(members: ArrayView<I, D>) -> Self {
-        Self::Cliques(members.mapv(I::into).into_dyn())
+        Self::copied(members, Self::Cliques)
     }
 
     /// [`Placement::Segments`] from a view of integers.
     pub fn segments<I: Copy + Into<i64>, D: Dimension>(ids: ArrayView<I, D>) -> Self {
-        Self::Segments(ids.mapv(I::into).into_dyn())
+        Self::copied(ids, Self::Segments)
+    }
+
+    fn copied<I: Copy + Into<i64>, D: Dimension>(view: ArrayView<I, D>, place: fn(ArrayD<i64>) -> Self) -> Self {
+        let bytes = 8.0 * view.len() as f64;
+        check_fits("", bytes).map_or(Self::Missing(bytes), |()| place(view.mapv(I::into).into_dyn()))
     }
 
     /// The argument that errors name.
@@ -53,7 +62,7 @@ impl Placement {
         match self {
             Self::Window(_) | Self::Lines(_) => "window",
             Self::Offsets(_) => "offsets",
-            Self::Cliques(_) => "cliques",
+            Self::Cliques(_) | Self::Missing(_) => "cliques",
             Self::Segments(_) => "segments",
         }
     }
@@ -74,6 +83,7 @@ impl Placement {
                 vec![stencil(&Vec::from_iter(offsets.iter().map(pad)), shape)?]
             }
             Self::Cliques(members) => vec![listed(members, nodes.domain.nodes())?],
+            Self::Missing(bytes) => return Err(out_of_memory("the cliques", *bytes)),
             Self::Segments(ids) => vec![segments(ids, nodes)?],
         };
         ensure!(
