@@ -23,6 +23,8 @@ pub struct LabelVectors {
     is_shared: bool,
     /// How far each coordinate ranges.
     widths: Vec<f64>,
+    /// Whether a label that its node does not have came without a usable vector.
+    pub has_gaps: bool,
 }
 
 /// Images are large, so they keep the precision that they came in.
@@ -138,8 +140,8 @@ impl Domain {
 impl Model {
     /// Sets the vector that each label stands for in [`Distance`](crate::Distance) and
     /// [`Seam`](crate::Seam): an array of shape `(labels, dims)`, or one that broadcasts to
-    /// `(nodes..., labels, dims)`. Call it after setting a mask or label counts, and it ignores the
-    /// vectors of the nodes and labels that those leave out.
+    /// `(nodes..., labels, dims)`. Call it after setting a mask or label counts, and the vectors of
+    /// the nodes and labels that those leave out need not be finite.
     ///
     /// # Errors
     ///
@@ -170,10 +172,8 @@ impl Model {
         let is_shared = vectors.len() == labels * dims;
         let rows = if is_shared { vectors.view() } else { spread };
         let mut data = copy("the vectors", rows.view())?;
-        if !is_shared {
-            clear_unused(&mut data, dims, &self.nodes);
-        }
-        if let Some(at) = first_wrong(&data, |x: F| x.into().abs() <= MAX_MAGNITUDE) {
+        let has_gaps = !is_shared && clear_unused(&mut data, dims, &self.nodes);
+        if let Some(at) = first_wrong(&data, is_coordinate) {
             let (found, at): (f64, _) = (data[at].into(), tuple(&unravel(at, rows.shape())));
             refuse!("vectors", "{found:e} at {at}; they must be within ±{MAX_MAGNITUDE:e}");
         }
@@ -182,7 +182,8 @@ impl Model {
             Ok(data) => Stored::Single(data),
             Err((_, data)) => Stored::Double(bytemuck::cast_vec(data)),
         });
-        self.domain_mut("vectors")?.vectors = Some(LabelVectors { data, dims, is_shared, widths });
+        self.domain_mut("vectors")?.vectors =
+            Some(LabelVectors { data, dims, is_shared, widths, has_gaps });
         Ok(())
     }
 
@@ -205,12 +206,24 @@ impl Model {
     }
 }
 
-/// Zeroes the vectors of masked nodes, and of labels that a node does not have.
-fn clear_unused<F: Float>(data: &mut [F], dims: usize, nodes: &Nodes) {
+#[inline(always)]
+fn is_coordinate<F: Float>(x: F) -> bool {
+    x.into().abs() <= MAX_MAGNITUDE
+}
+
+/// Zeroes the vectors of masked nodes, and unusable numbers at labels that a node does not have.
+/// Returns whether there were any of the latter. A seam reads those labels, so others must stay.
+fn clear_unused<F: Float>(data: &mut [F], dims: usize, nodes: &Nodes) -> bool {
+    let mut has_gaps = false;
     for (row, node) in data.chunks_exact_mut(nodes.domain.labels * dims).zip(0..) {
-        let used = if nodes.is_masked(node) { 0 } else { nodes.domain.count(node) };
-        row[used * dims..].fill(F::zeroed());
+        if nodes.is_masked(node) {
+            row.fill(F::zeroed());
+        }
+        for x in row[nodes.domain.count(node) * dims..].iter_mut().filter(|x| !is_coordinate(**x)) {
+            (*x, has_gaps) = (F::zeroed(), true);
+        }
     }
+    has_gaps
 }
 
 fn widths<F: Float>(data: &[F], dims: usize) -> Vec<f64> {

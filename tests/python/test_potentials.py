@@ -45,6 +45,15 @@ def test_vectors_that_no_label_uses_do_not_matter():
     assert model.add(Distance(1), window=2).solve().energy == 1
 
 
+def test_a_seam_reads_labels_that_a_node_does_not_have():
+    vectors = np.array([[0.0, 5], [1, 3]])[..., None]
+    model = Model(np.zeros((2, 2)), vectors=vectors, label_counts=[1, 2]).add(Seam(), window=2)
+    assert model.energy([0, 1]) == 7
+    vectors[0, 1] = np.nan
+    with pytest.raises(ValueError, match="beyond label_counts"):
+        Model(np.zeros((2, 2)), vectors=vectors, label_counts=[1, 2]).add(Seam(), window=2)
+
+
 @pytest.mark.parametrize(
     ("vectors", "potential", "window", "message"),
     [

@@ -67,6 +67,11 @@ impl CliqueCost for Seam {
             "potential",
             "Seam compares the sources' colours, so the model needs vectors or values"
         );
+        ensure!(
+            site.domain.vectors.as_ref().is_none_or(|vectors| !vectors.has_gaps),
+            "vectors",
+            "Seam reads a neighbour's label at each node, so they must be finite beyond label_counts too"
+        );
         site.require_size(self.name(), 2)?;
         let squares = site.domain.widths().into_iter().map(|width| width * width);
         self.largest = squares.sum::<f64>().sqrt() * (1.0 + 1e-12);

@@ -12,6 +12,9 @@
 use super::{Filter, Kernel, Sizes, Source, Step};
 use crate::kernel::{Lanes, Real, Vectors, zip};
 
+/// Rows up to this long are too short to repay looking for the part that is within reach.
+const UNTRIMMED: usize = 16;
+
 pub struct Triples<T, const TAPS: usize> {
     pub source: Source,
     pub filter: Filter<T>,
@@ -27,6 +30,8 @@ pub fn triples_work(labels: usize, vectors: Vectors) -> usize {
 struct Slice {
     start: usize,
     pitch: usize,
+    /// Where the lanes at hand are, from the start of each pitch.
+    lane: usize,
 }
 
 impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
@@ -81,35 +86,38 @@ impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
         let (filter, site, stride, n) = (&self.filter, step.site, v.stride(), L::N);
         let (traversal, cliques) = (&self.source.traversal, &self.source.term.cliques);
         let forward = step.is_forward();
-        let within = Slice { start: held * Self::square(stride), pitch: stride };
-        let across = Slice { start: held * stride, pitch: Self::square(stride) };
+        let within = Slice { start: held * Self::square(stride), pitch: stride, lane };
+        let across = Slice { start: 0, pitch: Self::square(stride), lane: held * stride + lane };
         let (from, to, rows) = match (TAPS, forward) {
             (3, _) => (within, within, stride),
             (_, true) => (across, within, stride),
             (_, false) => (within, across, filter.labels),
         };
-        let behind = &step.behind[from.start + lane..][..(filter.labels - 1) * from.pitch + n];
+        let behind = &step.behind[from.start..][..filter.labels * from.pitch];
         // Two running minima halve the chain of dependent operations.
         let mut bests = [v.infinity(); 2];
-        for row in 0..filter.labels {
-            bests = [bests[1], v.min(bests[0], v.load(&behind[row * from.pitch..]))];
+        for row in behind.chunks_exact(from.pitch) {
+            bests = [bests[1], v.min(bests[0], v.load(&row[from.lane..]))];
         }
         let best = v.min(bests[0], bests[1]);
         if site.is_last(step.direction) {
             return (best, best);
         }
-        let ahead = &mut step.ahead[to.start + lane..][..(rows - 1) * to.pitch + n];
+        let ahead = &mut step.ahead[to.start..][..rows * to.pitch];
         let mut marginal = v.infinity();
         let Some(clique) = traversal.next_clique(site, TAPS as u32) else {
-            for row in 0..rows {
-                marginal = v.min(marginal, best + v.load(&ahead[row * to.pitch..]));
-                v.store(&mut ahead[row * to.pitch..], best);
+            for row in ahead.chunks_exact_mut(to.pitch) {
+                marginal = v.min(marginal, best + v.load(&row[to.lane..]));
+                v.store(&mut row[to.lane..], best);
             }
             return (best, marginal);
         };
         let (taps, cap) = filter.taps_and_cap(clique, step.direction);
         let (y, capped) = (v.load(&filter.values(site.node)[lane..]), best + v.splat(cap));
-        let mut ends = [!forward, forward].map(|next| traversal.neighbour(cliques, site, next));
+        let mut ends = [
+            traversal.neighbour(cliques, site, !forward),
+            traversal.neighbour(cliques, site, forward),
+        ];
         // What the two ends of the clique are next to, and the response of all between them.
         let (mut beside, mut middle) = ([y; 2], v.splat(taps[1]) * y);
         let mut inner = v.splat(T::ZERO);
@@ -133,16 +141,16 @@ impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
         }
         // Only rows that beat the cap somewhere can matter.
         let (mut count, limit) = (0, capped + v.splat(v.temperature()));
-        let trims = stride > 2 * n;
-        for (row, &x, &partial) in zip!(0..filter.labels, before, &*earlier) {
-            let cost = v.load(&behind[row * from.pitch..]);
+        let trims = !v.is_narrow() && stride > UNTRIMMED;
+        for (row, &x, &partial) in zip!(behind.chunks_exact(from.pitch), before, &*earlier) {
+            let cost = v.load(&row[from.lane..]);
             let cost = filter.if_near(
                 v,
                 v.splat(x),
                 beside[0],
                 if TAPS == 4 { cost + inner } else { cost },
             );
-            let entry = &mut live[2 * n * count..][..2 * n];
+            let entry = &mut live[2 * n * count..2 * n * (count + 1)];
             v.store(entry, v.splat(partial) + middle);
             v.store(&mut entry[n..], cost);
             if trims {
@@ -150,7 +158,8 @@ impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
             }
             count += usize::from(v.below(cost, limit) != 0);
         }
-        for first in (0..rows).step_by(n) {
+        for tile in 0..rows.div_ceil(n) {
+            let first = tile * n;
             let (scaled, mut kept) = (&scaled[first..][..n], 0..count);
             if trims {
                 // On sorted values, the rows within reach of these lanes and labels are a short run.
@@ -171,16 +180,15 @@ impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
                 (false, false) => self.cheapest(v, false, live, scaled),
             };
             let values = &after[first..][..n];
+            let count = if TAPS == 3 { n } else { n.min(rows - first) };
+            let tile = &mut ahead[first * to.pitch..][..count * to.pitch];
             for i in 0..n {
-                if i >= used {
-                    if first + i < rows {
-                        v.store(&mut ahead[(first + i) * to.pitch..], v.infinity());
-                    }
-                    continue;
+                if i == count {
+                    break;
                 }
                 let cost =
                     v.min(capped, filter.if_near(v, beside[1], v.splat(values[i]), costs[i]));
-                let at = &mut ahead[(first + i) * to.pitch..][..n];
+                let at = &mut tile[i * to.pitch + to.lane..][..n];
                 if gathers {
                     marginal = v.min(marginal, cost + v.load(at));
                 }
