@@ -39,7 +39,7 @@ mod solve;
 pub use base::error::{Error, Result};
 pub use base::report::{Entry, Report};
 pub use inference::{Accuracy, Marginals, Query, Samples, fit};
-pub use io::{Format, read, read_as, write, write_result};
+pub use io::{Format, read, read_as, write, write_marginals, write_result};
 pub use model::Model;
 pub use model::costs::Costs;
 pub use model::nodes::Label;

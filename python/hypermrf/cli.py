@@ -1,7 +1,7 @@
 """The `hypermrf` command.
 
-`solve` calls the extension directly. NumPy, and much of the standard library, would each take
-longer to import than a small file takes to solve.
+Questions about a model file call the extension directly. NumPy, and much of the standard library,
+would each take longer to import than a small file takes to solve.
 """
 
 from __future__ import annotations
@@ -9,15 +9,13 @@ from __future__ import annotations
 import os
 import sys
 
-from . import _core
-from ._scalars import count_limit, gap, limit
+from . import _answers, _core, _scalars
+from ._scalars import count_limit, limit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
-
-    from .result import Result
 
 FAILED = 1
 INTERRUPTED = 130  # What shells report for Ctrl-C.
@@ -29,10 +27,15 @@ _SECONDS_WITHOUT_BAR = 0.25
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit code."""
     name, arguments = _core.parse_command(sys.argv[1:] if argv is None else argv)
-    commands: dict[str, Callable[..., int]] = {"solve": _solve, "demo": _demo}
+    commands: dict[str, Callable[..., int]] = {
+        "solve": _solve,
+        "marginals": _marginals,
+        "sample": _sample,
+        "best": _best,
+        "demo": _demo,
+    }
     try:
-        if arguments["output"] is not None:
-            _check_output(arguments)
+        _check_outputs(arguments)
         return commands[name](**arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -45,18 +48,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         return FAILED
 
 
-def _check_output(arguments: dict[str, Any]) -> None:
+def _check_outputs(arguments: dict[str, Any]) -> None:
     """A long run must not end in a path that cannot be written, or that holds its input."""
-    output = arguments["output"]
-    for path in [arguments.get("file"), *arguments.get("evidence", [])]:
-        if (
-            path
-            and os.path.isfile(path)
-            and os.path.isfile(output)
-            and os.path.samefile(path, output)
-        ):
+
+    def paths(*names: str) -> list[str]:
+        given = [arguments[name] for name in names if arguments.get(name) is not None]
+        return [path for each in given for path in ([each] if isinstance(each, str) else each)]
+
+    inputs = list(filter(os.path.isfile, paths("file", "evidence", "image", "scores", "mask")))
+    for output in paths("output"):
+        if os.path.isfile(output) and any(os.path.samefile(output, path) for path in inputs):
             raise ValueError(f"{output} is an input, and --output would replace it")
-    _core.check_writable(output)
+        _core.check_writable(output)
 
 
 def _read(file: str, format: str | None, evidence: list[str]) -> _core.Model:
@@ -75,7 +78,7 @@ def _read(file: str, format: str | None, evidence: list[str]) -> _core.Model:
 def _demo(output: str, iterations: int) -> int:
     from . import demo
 
-    print(f"{_as_text(demo.run(output, iterations))}\npicture      {output}")
+    print(f"{_answers.summary(demo.run(output, iterations))}\npicture      {output}")
     return 0
 
 
@@ -106,16 +109,7 @@ def _solve(
     try:
         if verbose:
             print(solution.report, file=sys.stderr)
-        answer = _by_name(model, solution.label_list()) if solution.energy < _INFINITY else None
-        if json:
-            print(_as_json(solution, answer), flush=True)
-        else:
-            print(
-                _as_text(solution),
-                *(["", *_aligned(answer)] if answer else []),
-                sep="\n",
-                flush=True,
-            )
+        print(_answers.solution(model, solution, json), flush=True)
     finally:  # A closed pipe must not lose a long solve.
         if output is not None:
             _save(solution, output)
@@ -128,38 +122,38 @@ def _save(solution: _core.Solution, path: str) -> None:
     solution.write(path)
 
 
-def _by_name(model: _core.Model, labels: list[int]) -> dict[str, str] | None:
-    names, label_names = model.names(), model.label_names()
-    if names is None or label_names is None:
-        return None
-    return {name: own[label] for name, own, label in zip(names, label_names, labels, strict=True)}
+def _marginals(seed: int, output: list[str], json: bool, **source: Any) -> int:
+    query, model = _query(seed, **source)
+    found = query.marginals(model)
+    try:
+        print(_answers.marginals(model, found, json), flush=True)
+    finally:
+        # Without names, the competition's format is also the way to print them.
+        for path in output or ([] if json or model.names() else ["-"]):
+            _core.write_marginals(model, found, path)
+    return 0
 
 
-def _aligned(rows: dict[str, str]) -> list[str]:
-    width = max(map(len, rows))
-    return [f"{name:{width}}  {text}" for name, text in rows.items()]
+def _sample(count: int, seed: int, json: bool, **source: Any) -> int:
+    count = _scalars.count("count", count, least=1)
+    query, model = _query(seed, **source)
+    found = query.sample(model, count)
+    if found.status != "exact":
+        print("hypermrf: these samples are neither exact nor independent", file=sys.stderr)
+    print(_answers.samples(model, found, count, json), flush=True)
+    return 0
 
 
-def _as_text(result: _core.Solution | Result) -> str:
-    return (
-        f"status       {result.status}\n"
-        f"energy       {result.energy:.12g}\n"
-        f"lower bound  {result.lower_bound:.12g}\n"
-        f"gap          {gap(result.energy, result.lower_bound):.3g}"
-    )
+def _best(count: int, min_difference: int, json: bool, **source: Any) -> int:
+    count = _scalars.count("count", count, least=1)
+    min_difference = _scalars.count("min_difference", min_difference, least=1)
+    query, model = _query(0, **source)
+    print(_answers.ranking(model, query.best(model, count, min_difference), json), flush=True)
+    return 0
 
 
-def _as_json(solution: _core.Solution, answer: dict[str, str] | None) -> str:
-    """Python prints finite numbers and lists as JSON does. Null stands for infinity."""
-    energy, bound = solution.energy, solution.lower_bound
-    fields = {
-        "status": f'"{solution.status}"',
-        "energy": energy if energy < _INFINITY else "null",
-        "lower_bound": bound if abs(bound) < _INFINITY else "null",
-        "labels": solution.label_list() if energy < _INFINITY else "null",
-    }
-    if answer is not None:
-        from json import dumps
-
-        fields["assignment"] = dumps(answer, ensure_ascii=False)
-    return "{" + ", ".join(f'"{name}": {value}' for name, value in fields.items()) + "}"
+def _query(
+    seed: int, time_limit: float | None, threads: int | None, **source: Any
+) -> tuple[_core.Query, _core.Model]:
+    time_limit, threads = limit("time_limit", time_limit), count_limit("threads", threads)
+    return _core.Query(time_limit, _scalars.count("seed", seed), threads), _read(**source)

@@ -25,7 +25,7 @@ use std::path::Path;
 pub use self::format::Format;
 use self::numbers::Entries;
 use self::tokens::Tokens;
-pub use self::uai::result::write_result;
+pub use self::uai::result::{write_marginals, write_result};
 #[cfg(feature = "python")]
 pub use self::{file::check_writable, format::READABLE};
 use crate::base::error::{Result, refuse};

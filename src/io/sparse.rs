@@ -62,8 +62,7 @@ impl Sparse {
 
     fn is_small(&self) -> bool {
         let numbers = self.tuples.len() + self.costs.len();
-        self.shape.len() == 1
-            || table_size(&self.shape) <= SPARE_ENTRIES + ENTRIES_PER_NUMBER * numbers
+        table_size(&self.shape) <= SPARE_ENTRIES + ENTRIES_PER_NUMBER * numbers
     }
 
     /// Each tuple with its cost. Of a tuple that is listed twice the last counts, as in toulbar2.

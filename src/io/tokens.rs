@@ -222,6 +222,11 @@ impl<'a> Tokens<'a> {
         Err(self.error(format_args!("{what} calls for at least {numbers} numbers, but {limit}")))
     }
 
+    /// Whether the file ends with the current word, and no line break.
+    pub fn is_last_byte(&self) -> bool {
+        self.is_last_window && self.end == self.whole
+    }
+
     pub fn bytes_read(&self) -> usize {
         self.bytes_read
     }

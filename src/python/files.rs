@@ -10,6 +10,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 
 use super::arrays::Labels;
+use super::inference::PyMarginals;
 use super::model::PyModel;
 use super::supervise::POLL;
 use crate::base::threads::Interrupt;
@@ -71,6 +72,11 @@ pub fn write(model: &Bound<PyModel>, path: PathBuf) -> PyResult<()> {
 #[pyfunction]
 pub fn write_result(labels: Labels, path: PathBuf) -> PyResult<()> {
     Ok(crate::write_result(labels.get("labels")?.view(), path)?)
+}
+
+#[pyfunction]
+pub fn write_marginals(model: &PyModel, marginals: &PyMarginals, path: PathBuf) -> PyResult<()> {
+    Ok(crate::write_marginals(&model.0, &marginals.0, path)?)
 }
 
 #[pyfunction]

@@ -22,7 +22,7 @@ use crate::Error;
 #[pymodule(gil_used = true)]
 mod _core {
     #[pymodule_export]
-    use super::files::{check_writable, read, write, write_result};
+    use super::files::{check_writable, read, write, write_marginals, write_result};
     #[pymodule_export]
     use super::inference::{PyMarginals, PyQuery, PySamples, energies, scaled};
     #[pymodule_export]

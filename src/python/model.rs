@@ -145,6 +145,10 @@ impl PyModel {
         self.0.labels()
     }
 
+    fn label_counts(&self) -> Vec<usize> {
+        (0..self.0.node_count() as u32).map(|node| self.0.nodes.domain.count(node)).collect()
+    }
+
     fn names(&self) -> Option<&[String]> {
         self.0.names()
     }

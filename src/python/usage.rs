@@ -50,8 +50,11 @@ fn query(name: &'static str, about: &'static str) -> Command {
     ])
 }
 
-fn commands() -> [Command; 2] {
-    [
+fn commands() -> Vec<Command> {
+    let seed = || integer("seed", "Seeds the random choices").default_value("0");
+    let count = |help| integer("count", help).short('n').default_value("10");
+    let results = "Write UAI results: MAR or PR if the name ends so, else both; may be repeated";
+    vec![
         query("solve", "Find the labelling of least energy, with a lower bound")
             .after_help("Ctrl-C prints the best so far.")
             .arg(
@@ -59,6 +62,15 @@ fn commands() -> [Command; 2] {
                     .short('v'),
             )
             .arg(output("Write the labelling as a UAI result file")),
+        query("marginals", "Find each label's probability, and the partition function")
+            .args([seed(), output(results).action(ArgAction::Append)]),
+        query("sample", "Draw labellings, each with its probability")
+            .args([count("How many"), seed()]),
+        query("best", "List the labellings of least energy, in order").args([
+            count("At most how many"),
+            integer("min-difference", "Any two differ at this many variables or more")
+                .default_value("1"),
+        ]),
         Command::new("demo").about("Denoise a photograph and save a picture of the run").args([
             output("The picture").default_value("demo.png"),
             integer("iterations", "How long to solve").default_value("10"),

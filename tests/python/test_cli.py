@@ -117,6 +117,57 @@ def test_evidence_and_answers_by_name():
         assert strict_json(done.stdout)["assignment"] == {"rain": "no", "café": ">=5"}
 
 
+def test_marginals_as_the_competition_wants_them(tmp_path):
+    # The two variables are independent, with weights (1, 2) and (1, 5, 3).
+    mar, pr = [2, 2, 1 / 3, 2 / 3, 3, 1 / 9, 5 / 9, 3 / 9], math.log10(27)
+    assert run("marginals", "m.uai", "-o", "m.MAR", "-o", "m.PR", "-o", "both").returncode == 0
+    first, second = (tmp_path / "m.MAR").read_text(), (tmp_path / "m.PR").read_text()
+    assert (first[:4], list(map(float, first[4:].split()))) == ("MAR\n", pytest.approx(mar))
+    assert (second[:3], float(second[3:])) == ("PR\n", pytest.approx(pr))
+    assert (tmp_path / "both").read_text() == first + second
+    printed = run("marginals", "m.uai").stdout
+    assert printed.startswith("status       exact\n")
+    assert printed.endswith(first + second)
+
+
+def test_marginals_by_name():
+    command = ["marginals", "n.bif", "--evidence", "café=>=5"]
+    assert run(*command).stdout.endswith("rain  yes 0.692308  no 0.307692\ncafé  >=5 1  <5 0\n")
+    found = strict_json(run(*command, "--json").stdout)
+    assert found["marginals"]["rain"] == pytest.approx({"yes": 18 / 26, "no": 8 / 26})
+    assert found["probabilities"][1] == [1, 0]
+    assert found["log_z"] == pytest.approx(math.log(0.26))
+
+
+def test_json_keeps_quotes_in_names(tmp_path):
+    (tmp_path / "m.cfn").write_text(r'{{p <9} {"a\"b\\": ["\u00e9" y]} [{[0] [0 1]}]}')
+    assert strict_json(run("solve", "m.cfn", "--json").stdout)["assignment"] == {'a"b\\': "é"}
+
+
+def test_evidence_of_probability_zero_is_named():
+    done = run("marginals", "none.uai")
+    assert (done.returncode, "probability zero" in done.stderr) == (1, True)
+
+
+def test_samples_follow_the_probabilities_and_the_seed():
+    done = run("sample", "n.bif", "-n", "4000", "--seed", "3")
+    header, *rows = done.stdout.splitlines()
+    assert (header, len(rows), done.stderr) == ("rain\tcafé", 4000, "")
+    assert rows.count("no\t<5") / 4000 == pytest.approx(0.72, abs=0.03)
+    found = strict_json(run("sample", "n.bif", "-n", "4000", "--seed", "3", "--json").stdout)
+    assert [labels == [1, 1] for labels in found["labels"]] == [row == "no\t<5" for row in rows]
+    assert done.stdout != run("sample", "n.bif", "-n", "4000").stdout
+
+
+def test_the_best_labellings_in_order():
+    rows = [line.split("\t") for line in run("best", "m.uai", "-n", "3").stdout.splitlines()]
+    assert rows[0] == ["energy", "status", "0", "1"]
+    assert [row[1:] for row in rows[1:]] == [["optimal", *labels] for labels in ["11", "12", "01"]]
+    assert [math.exp(-float(row[0])) for row in rows[1:]] == pytest.approx([10, 6, 5])
+    found = strict_json(run("best", "n.bif", "--min-difference", "2", "--json").stdout)
+    assert [each["assignment"]["rain"] for each in found["results"]] == ["no", "yes"]
+
+
 @posix_only
 @pytest.mark.parametrize("name", ["-", "/dev/stdin", "/dev/fd/0"])
 def test_a_stream_must_state_its_format(tmp_path, name):

@@ -117,6 +117,13 @@ def test_uai_in_pgmpys_order_is_refused_by_name(read, counts, decimals):
         assert tuple(read("m.uai", text("BAYES", valid)).solve().labels) == labels
 
 
+def test_pgmpys_layout_tells_where_both_orders_sum_to_one(read):
+    text = "BAYES\n2\n3 3\n2\n1 0\n2 0 1\n\n3\n1 0 0\n9\n0 1 0 0 0 1 1 0 0"
+    with pytest.raises(ValueError, match="pgmpy"):
+        read("m.uai", text)
+    assert read("m.uai", text + "\n").solve().labels.tolist() == [0, 1]
+
+
 @pytest.mark.parametrize(("bound", "sign"), [("<4.30", 1), (">-2.10", -1), ("<-1.5", 1)])
 def test_cfn_tables_as_in_toulbar2(tmp_path, bound, sign):
     rng = np.random.default_rng(0)

@@ -30,8 +30,10 @@ pub fn read(tokens: &mut Tokens, entries: Entries) -> Result<Model> {
     let header_line = tokens.line();
     let (builder, factors) =
         read_body(tokens, entries).map_err(|error| blame_pyagrum(tokens, error))?;
-    if is_bayesian && is_transposed(&builder, &factors) {
-        let problem = "the probabilities sum to 1 only with each table's first variable changing \
+    // Four lines of header, a line for each scope, an empty one, and two for each table.
+    let has_pgmpys_lines = tokens.is_last_byte() && tokens.line() == 5 + 3 * factors.len();
+    if is_bayesian && is_transposed(&builder, &factors, has_pgmpys_lines) {
+        let problem = "the probabilities sum to 1 with each table's first variable changing \
                        fastest, as pgmpy writes them, but in UAI the last does. Save the network \
                        as BIF; or to read the tables as UAI defines them, change BAYES to MARKOV";
         return Err(tokens.error_at(header_line, problem));
@@ -103,23 +105,24 @@ fn blame_pyagrum(tokens: &mut Tokens, error: Error) -> Error {
 
 /// Whether the conditional tables are distributions with the child changing slowest, and clearly
 /// less so with it changing fastest. Valid files have rows that sum to anything, so the second
-/// alone shows nothing.
-fn is_transposed(builder: &Builder<f64>, factors: &[Factor]) -> bool {
+/// alone shows nothing. If they are distributions in both orders, only the layout can tell.
+fn is_transposed(builder: &Builder<f64>, factors: &[Factor], has_pgmpys_lines: bool) -> bool {
     let mut tables: Vec<_> =
         builder.groups.iter().map(|group| group.costs.chunks(group.width)).collect();
-    let (mut as_written, mut transposed) = (0.0_f64, 0.0_f64);
+    let (mut as_written, mut transposed, mut order_matters) = (0.0_f64, 0.0_f64, false);
     for factor in factors {
         let table = tables[factor.group].next().expect("a table for each factor");
         let rows = table.len() / factor.last_axis;
         for row in (0..rows).filter(|_| rows > 1) {
             let across = table[row..].iter().step_by(rows).copied();
-            transposed = transposed.max(excess_probability(across));
+            transposed = transposed.max(excess_probability(across.clone()));
             if transposed > ROUNDED_SUM {
                 return false;
             }
             let along = table[row * factor.last_axis..][..factor.last_axis].iter().copied();
-            as_written = as_written.max(excess_probability(along));
+            as_written = as_written.max(excess_probability(along.clone()));
+            order_matters |= rows != factor.last_axis || along.ne(across);
         }
     }
-    as_written > 2.0 * transposed + EXACT_SUM
+    as_written > 2.0 * transposed + EXACT_SUM || has_pgmpys_lines && order_matters
 }
