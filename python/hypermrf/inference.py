@@ -84,6 +84,8 @@ def fit(
 
     The factors are positive, and make the true labellings as likely as they can. Where a model is
     too wide for quick exact marginals, each node's label is made likely given all others instead.
+    If the examples are clearly no samples of the resulting model, the factors are then tuned so
+    that `solve` gets the fewest labels wrong.
 
     Args:
         examples: Pairs of a model and its true labelling. The models may differ in size, but must

@@ -58,6 +58,11 @@ impl Model {
         sums.into_iter().map(Sum::value).collect()
     }
 
+    /// The number of nodes that are not masked.
+    pub(super) fn present_nodes(&self) -> usize {
+        self.node_count() - self.nodes.mask.iter().filter(|&&kept| !kept).count()
+    }
+
     pub(super) fn share_count(&self) -> usize {
         1 + self.calls.len()
     }

@@ -2,9 +2,9 @@
 
 use ndarray::ArrayD;
 
-use super::exact::{Elimination, is_wide};
+use super::exact::{Elimination, is_wide, sum_exactly};
 use super::messages::Messages;
-use super::query::{Accuracy, Estimate, Query, has_index, probability_zero, sooner, time_left};
+use super::query::{Accuracy, Estimate, Query, probability_zero, sooner, time_left};
 use super::sampling::Sampler;
 use crate::base::error::{Result, ensure};
 use crate::base::memory::check_fits;
@@ -13,8 +13,8 @@ use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::network::sums::Meter;
 
-/// Without a time limit, elimination may have this many entries in its buckets: up to a minute.
-const PATIENT_BUDGET: f64 = (1_u64 << 34) as f64;
+/// Without a time limit, elimination may have this many entries in its buckets: about 20 s.
+const PATIENT_BUDGET: f64 = (1_u64 << 33) as f64;
 /// How many entries a thread sums in a second, forwards and back, and how many threads it can use.
 const ENTRIES_PER_SECOND: f64 = 4e8;
 const MOST_THREADS: usize = 8;
@@ -31,6 +31,10 @@ const BLOCK_NODES: usize = 2500;
 const CONSTRAINED_BLOCK_NODES: usize = 20_000;
 /// With more entries than these in the tables, too few blocks would be sampled.
 const BLOCK_ENTRIES: usize = 1 << 21;
+
+/// Up to this many unary costs or samples, a sum of that much work is tried before all else.
+const TINY: usize = 1024;
+const TINY_WORK: u64 = 1 << 20;
 
 /// The distribution `p(x) = exp(-energy(x)) / Z`, node by node.
 #[derive(Clone, Debug)]
@@ -57,6 +61,13 @@ pub struct Samples {
     pub status: Accuracy,
 }
 
+/// An approximate answer, and what the chains need to know of the messages.
+struct Known {
+    estimate: Estimate,
+    degrees: Vec<u32>,
+    has_settled: bool,
+}
+
 impl Model {
     /// The probability of each label of each node, for `p(x)` proportional to `exp(-energy(x))`.
     ///
@@ -74,15 +85,25 @@ impl Model {
     /// # Errors
     /// If every labelling is proved to be forbidden, or memory is short.
     pub fn marginals(&self, query: &Query) -> Result<Marginals> {
-        let found = query.run(|interrupt| self.estimate((0, query.seed), interrupt))?;
+        Ok(self.marginals_from(self.answer(0, query)?))
+    }
+
+    /// The marginals, if they take so little time that nobody need be able to stop them.
+    #[cfg(feature = "python")]
+    pub(crate) fn marginals_at_once(&self, query: &Query) -> Result<Option<Marginals>> {
+        query.check()?;
+        Ok(self.at_once((0, query.seed))?.map(|found| self.marginals_from(found)))
+    }
+
+    fn marginals_from(&self, found: Estimate) -> Marginals {
         let probabilities = ArrayD::from_shape_vec(self.unary_shape(), found.probabilities);
-        Ok(Marginals {
+        Marginals {
             probabilities: probabilities.expect("a row per node"),
             log_z: found.log_z,
             log_z_bounds: found.bounds,
             energies: found.energies,
             status: found.accuracy,
-        })
+        }
     }
 
     /// Draws `count` labellings from that distribution. They are exact where the marginals are.
@@ -93,7 +114,7 @@ impl Model {
         // Each sample is held in up to four forms on the way.
         let labels = count as f64 * self.node_count() as f64;
         check_fits("the samples", 4.0 * labels * size_of::<Label>() as f64 + 48.0 * count as f64)?;
-        let found = query.run(|interrupt| self.estimate((count, query.seed), interrupt))?;
+        let found = self.answer(count, query)?;
         ensure!(
             found.samples.len() == count * self.node_count(),
             "time_limit",
@@ -103,30 +124,49 @@ impl Model {
         Ok(Samples { labels: labels.expect("just checked"), status: found.accuracy })
     }
 
+    /// The exact answer, if it takes less time than waking threads would.
+    fn at_once(&self, draws: (usize, u64)) -> Result<Option<Estimate>> {
+        let is_small = (self.node_count() * self.labels()).max(draws.0) <= TINY;
+        if !is_small || self.survey().floor >= self.ceiling {
+            return Ok(None);
+        }
+        let never = Interrupt::default();
+        sum_exactly(self, TINY_WORK as f64 / 8.0, draws, &mut Meter::new(&never, TINY_WORK))
+    }
+
+    fn answer(&self, count: usize, query: &Query) -> Result<Estimate> {
+        query.check()?;
+        match self.at_once((count, query.seed))? {
+            Some(exact) => Ok(exact),
+            None => query.run(|interrupt| self.estimate((count, query.seed), interrupt)),
+        }
+    }
+
     fn estimate(&self, draws: (usize, u64), interrupt: &Interrupt) -> Result<Estimate> {
         if self.survey().floor >= self.ceiling {
             return Err(probability_zero());
         }
         let propagate = || -> Result<_> {
             let mut messages = Messages::new(self, interrupt)?;
-            messages.propagate(&sooner(interrupt, MESSAGES_SHARE));
-            Ok(messages.finish(interrupt))
+            let has_settled = messages.propagate(&sooner(interrupt, MESSAGES_SHARE));
+            let (estimate, degrees) = messages.finish(interrupt);
+            Ok(Known { estimate, degrees, has_settled })
         };
         // Under a time limit, a large model needs an answer before anything that may not finish.
-        let nodes = self.node_count() - self.nodes.mask.iter().filter(|&&kept| !kept).count();
+        let nodes = self.present_nodes();
         let is_hurried = interrupt.deadline.is_some() && nodes > BLOCK_NODES;
         let mut known = is_hurried.then(propagate).transpose()?;
         let elimination = self.prepare(nodes, &sooner(interrupt, ORDER_SHARE));
         if elimination.as_ref().is_some_and(|it| it.slice.is_none()) {
             return Err(probability_zero());
         }
-        let approximate = |known: Option<(Estimate, Vec<u32>)>, interrupt: &Interrupt| {
-            let (mut estimate, degrees) = known.map_or_else(propagate, Ok)?;
+        let approximate = |known: Option<Known>, interrupt: &Interrupt| {
+            let mut known = known.map_or_else(propagate, Ok)?;
             let elimination = elimination.as_ref().filter(|it| {
                 nodes <= self.block_nodes() && it.tables.network.size() <= BLOCK_ENTRIES
             });
-            let sampler = Sampler { model: self, degrees: &degrees, elimination, draws };
-            sampler.improve(&mut estimate, interrupt).map(|()| (estimate, degrees))
+            let sampler = Sampler { model: self, degrees: &known.degrees, has_settled: known.has_settled, elimination, draws };
+            sampler.improve(&mut known.estimate, interrupt).map(|()| known)
         };
         let budget = budget(interrupt);
         let conditioning = elimination.as_ref().and_then(|it| Some((it, it.conditioning(budget)?)));
@@ -139,11 +179,11 @@ impl Model {
             if let Some(exact) = elimination.sum(self, &conditioning, draws, meter)? {
                 return Ok(exact);
             }
-            if let Some((estimate, _)) = known.take_if(|_| is_risky && interrupt.is_due()) {
+            if let Some(Known { estimate, .. }) = known.take_if(|_| is_risky && interrupt.is_due()) {
                 return Ok(estimate);
             }
         }
-        Ok(approximate(known, interrupt)?.0)
+        Ok(approximate(known, interrupt)?.estimate)
     }
 
     fn block_nodes(&self) -> usize {
@@ -155,9 +195,7 @@ impl Model {
     fn prepare(&self, nodes: usize, interrupt: &Interrupt) -> Option<Elimination> {
         let (meter, budget) = (&mut Meter::new(interrupt, u64::MAX), 2.0 * budget(interrupt));
         meter.check().ok()?;
-        if nodes > self.block_nodes()
-            && (!has_index(self, interrupt).ok()? || is_wide(self, budget, meter).ok()?)
-        {
+        if nodes > self.block_nodes() && is_wide(self, budget, interrupt) {
             return None;
         }
         Elimination::new(self, |_, _| true, budget, meter).ok()?

@@ -1,6 +1,7 @@
 //! What all questions share: their settings, and the form of an answer.
 
 use std::fmt;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
@@ -9,7 +10,8 @@ use crate::base::error::{Error, Result};
 use crate::base::threads::{Interrupt, install};
 use crate::model::Model;
 use crate::model::nodes::Label;
-use crate::solve::Options;
+use crate::model::survey::Survey;
+use crate::solve::{Options, Progress, Solution, Solver};
 
 /// The settings of [`marginals`](Model::marginals) and its kin. The defaults need no tuning.
 #[derive(Clone, Debug, Default)]
@@ -26,12 +28,16 @@ pub struct Query {
 }
 
 impl Query {
+    pub(super) fn check(&self) -> Result<()> {
+        Options { threads: self.threads, ..Options::default() }.check()
+    }
+
     /// Runs `job` on the query's threads, with the clock started.
     pub(super) fn run<R: Send>(
         &self,
         job: impl FnOnce(&Interrupt) -> Result<R> + Send,
     ) -> Result<R> {
-        Options { threads: self.threads, ..Options::default() }.check()?;
+        self.check()?;
         let deadline = self.time_limit.and_then(|limit| Instant::now().checked_add(limit));
         install(self.threads, || job(&Interrupt { deadline, stop: self.stop.clone() }))?
     }
@@ -51,6 +57,21 @@ pub(super) fn sooner(interrupt: &Interrupt, share: f64) -> Interrupt {
 /// The options of a solve that ends with `interrupt`.
 pub(super) fn solve_options(interrupt: &Interrupt) -> Options {
     Options { time_limit: time_left(interrupt), stop: interrupt.stop.clone(), ..Options::default() }
+}
+
+/// Solves until progress dies or the gap is within `tolerance`. A deadline only ends it sooner,
+/// where a time limit would make it go on.
+pub(super) fn solve_until(
+    model: &Model,
+    tolerance: f64,
+    interrupt: &Interrupt,
+) -> Result<Solution> {
+    let options = Options { tolerance, time_limit: None, ..solve_options(interrupt) };
+    let mut ask = |_: &Progress| match interrupt.is_due() {
+        true => ControlFlow::Break(()),
+        false => ControlFlow::Continue(()),
+    };
+    Solver::default().solve(model, &options, Some(&mut ask))
 }
 
 /// Prepares [`Model::incidence`], and says whether there was time.
@@ -92,11 +113,52 @@ pub(super) struct Estimate {
     pub probabilities: Vec<f64>,
     pub log_z: f64,
     pub bounds: (f64, f64),
+    pub margin: Margin,
     /// The expectation of each entry of [`Model::energies`].
     pub energies: Vec<f64>,
     /// Labellings, one after another.
     pub samples: Vec<Label>,
     pub accuracy: Accuracy,
+}
+
+/// How far rounding can move a model's `log Z`.
+#[derive(Clone, Copy)]
+pub(super) struct Margin(f64);
+
+impl Margin {
+    /// Hundreds of roundings for each node and clique, each of the size of its least cost and its
+    /// share of `log Z`. No entry with a larger cost has weight enough to matter.
+    const RELATIVE: f64 = 1e-13;
+
+    pub fn new(model: &Model, survey: &Survey) -> Self {
+        let members: usize = model.terms.iter().map(|term| term.cliques.memberships()).sum();
+        Self((model.node_count() + members) as f64 + survey.rounding / f64::EPSILON)
+    }
+
+    pub fn widen(self, lower: f64, upper: f64) -> (f64, f64) {
+        let margin = |bound: f64| Self::RELATIVE * (self.0 + bound.abs());
+        (lower - margin(lower), upper + margin(upper))
+    }
+}
+
+impl Estimate {
+    pub fn exact(
+        model: &Model,
+        log_z: f64,
+        probabilities: Vec<f64>,
+        energies: Vec<f64>,
+        samples: Vec<Label>,
+    ) -> Self {
+        let (margin, accuracy) = (Margin::new(model, &model.survey()), Accuracy::Exact);
+        let bounds = margin.widen(log_z, log_z);
+        Self { probabilities, log_z, bounds, margin, energies, samples, accuracy }
+    }
+
+    /// Takes in the logarithm of a sum over some of the labellings.
+    pub fn raise(&mut self, log_sum: f64) {
+        self.bounds.0 = self.bounds.0.max(self.margin.widen(log_sum, log_sum).0);
+        self.log_z = self.log_z.max(self.bounds.0);
+    }
 }
 
 pub(super) fn probability_zero() -> Error {

@@ -35,6 +35,9 @@ impl PyQuery {
 
     fn marginals(&self, model: &Bound<PyModel>) -> PyResult<PyMarginals> {
         let (py, model) = (model.py(), shared(model)?);
+        if let Some(found) = model.marginals_at_once(&self.0)? {
+            return Ok(PyMarginals(found));
+        }
         self.ask(py, |query| model.marginals(query)).map(PyMarginals)
     }
 

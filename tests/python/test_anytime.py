@@ -2,6 +2,9 @@
 
 import dataclasses
 import itertools
+import os
+import signal
+import threading
 
 import numpy as np
 import pytest
@@ -158,3 +161,17 @@ def test_approximate_samples_say_so_and_repeat():
     assert first.shape == (1001, 3 + BALLAST)
     assert (first == again).all()
     assert (first[:, 0] == first[:, 1]).mean() == pytest.approx(1 / (1 + np.exp(-1)), abs=0.05)
+
+
+@pytest.mark.parametrize("shape", [(24, 60, 2), (200, 200, 4)])
+@pytest.mark.parametrize("ask", ["marginals", "best"])
+def test_ctrl_c_ends_a_long_question(shape, ask):
+    model = Model(np.random.default_rng(0).normal(size=shape))
+    model.add(hypermrf.Potts(-1), offsets=[(0, 0), (1, 1)]).add(hypermrf.Potts(-1), window=2)
+    arguments = (1000,) if ask == "best" else ()
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    # If it went unheard, the test would run into its timeout.
+    with pytest.raises(KeyboardInterrupt):
+        getattr(model, ask)(*arguments, time_limit=3600)
+    signal.signal(signal.SIGINT, handler)

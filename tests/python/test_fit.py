@@ -1,5 +1,9 @@
 """Learning factors from labelled examples."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -71,3 +75,28 @@ def test_bad_examples_are_named():
             hypermrf.fit(examples)
     with pytest.raises(TypeError, match="pairs"):
         hypermrf.fit([model])
+
+
+def test_a_model_that_the_examples_refute_is_tuned_for_its_errors():
+    """Wide regions ask for a strong prior, which would wipe out the thin lines."""
+    truth = np.zeros((100, 100), int)
+    truth[:, 70:], truth[4::8, :50] = 1, 1
+
+    def noisy(seed):
+        seen = truth + np.random.default_rng(seed).normal(0, 0.45, truth.shape)
+        return Model((seen[..., None] - [0, 1]) ** 2).add_edges(strength=1)
+
+    def wrong(factors):
+        return (noisy(9).scaled(factors).solve().labels != truth).mean()
+
+    best = min(wrong([1, strength]) for strength in np.geomspace(0.03, 2, 20))
+    assert wrong(hypermrf.fit([(noisy(seed), truth) for seed in range(3)])) <= 1.1 * best
+
+
+def test_the_example_trains_a_network_with_the_right_gradient():
+    example = Path(__file__).parents[2] / "examples" / "train_unaries.py"
+    lines = subprocess.check_output([sys.executable, example], text=True).splitlines()
+    error, before, after, strength = (float(line.split()[-1]) for line in lines)
+    assert error < 1e-7
+    assert after < before / 2
+    assert strength == pytest.approx(1.3, abs=0.3)

@@ -76,7 +76,7 @@ impl Search {
             let found =
                 self.solver.solve(&relaxed, &solve_options(&sooner(interrupt, share)), None)?;
             // Masked nodes agree, but pay nothing.
-            let masked = model.nodes.mask.iter().filter(|&&kept| !kept).count();
+            let masked = model.node_count() - model.present_nodes();
             let paid = self.multipliers.iter().sum::<f64>() * (agreements as f64 - masked as f64);
             pool.floor = pool.floor.max(found.lower_bound - paid - 4.0 * f64::EPSILON * paid.abs());
             let labels: Vec<Label> = found.labels.into_iter().collect();

@@ -23,8 +23,6 @@ use crate::model::nodes::Label;
 use crate::network::sums::Meter;
 use crate::solve::{Progress, Solution, Status};
 
-/// A model with more nodes is probed for its width before it is tabulated.
-const PROBED_NODES: usize = 2500;
 /// How many labellings, and how many labels in all, are listed in search of ones that are far
 /// enough apart: about a third of a second's.
 const SIFTED_LABELLINGS: usize = 1 << 18;
@@ -183,10 +181,7 @@ fn search(pool: &mut Pool, min_difference: usize, interrupt: &Interrupt) -> Resu
 /// Lists what elimination can, and says whether that is all.
 fn eliminate(pool: &mut Pool, min_difference: usize, interrupt: &Interrupt) -> Result<bool> {
     let (model, meter) = (pool.model, &mut Meter::new(interrupt, u64::MAX));
-    if model.node_count() > PROBED_NODES
-        && !(has_index(model, interrupt)?
-            && matches!(is_wide(model, RANKING_ENTRIES, meter), Ok(false)))
-    {
+    if is_wide(model, RANKING_ENTRIES, interrupt) {
         return Ok(false);
     }
     let Ok(Some(elimination)) = Elimination::new(model, |_, _| true, RANKING_ENTRIES, meter) else {
@@ -220,6 +215,6 @@ fn eliminate(pool: &mut Pool, min_difference: usize, interrupt: &Interrupt) -> R
 }
 
 /// The number of nodes at which two labellings differ.
-fn difference(a: &[Label], b: &[Label]) -> usize {
+pub fn difference(a: &[Label], b: &[Label]) -> usize {
     a.iter().zip(b).filter(|(a, b)| a != b).count()
 }

@@ -3,9 +3,9 @@
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::{Elimination, rounded_outwards, rows};
+use super::{Elimination, rows};
 use crate::base::error::Result;
-use crate::inference::query::{Accuracy, Estimate, probability_zero};
+use crate::inference::query::{Estimate, probability_zero};
 use crate::model::Model;
 use crate::network::sums::Meter;
 
@@ -62,6 +62,5 @@ pub fn sum_below(
     }
     let log_z = total.ln() - least.ok_or_else(probability_zero)?;
     probabilities.iter_mut().chain(&mut energies).for_each(|sum| *sum /= total);
-    let (bounds, accuracy) = (rounded_outwards(model, (log_z, log_z)), Accuracy::Exact);
-    Ok(Some(Estimate { probabilities, log_z, bounds, energies, samples, accuracy }))
+    Ok(Some(Estimate::exact(model, log_z, probabilities, energies, samples)))
 }

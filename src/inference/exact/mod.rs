@@ -8,7 +8,7 @@ mod tables;
 pub use self::ceiling::may_bind;
 pub use self::probe::is_wide;
 pub use self::tables::Tables;
-use super::query::{Accuracy, Estimate, probability_zero};
+use super::query::{Estimate, probability_zero};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::number::Sum;
@@ -77,9 +77,7 @@ impl Elimination {
         let mut energies: Vec<f64> = shares.into_iter().map(Sum::value).collect();
         energies[0] = model.expected_unary(&probabilities);
         let samples = found.samples.iter().flat_map(|sample| tables.decode(sample)).collect();
-        let bounds = rounded_outwards(model, (log_z, log_z));
-        let accuracy = Accuracy::Exact;
-        Ok(Some(Estimate { probabilities, log_z, bounds, energies, samples, accuracy }))
+        Ok(Some(Estimate::exact(model, log_z, probabilities, energies, samples)))
     }
 
     /// Lists up to `wanted` labellings, lowest energy first, whatever the model's ceiling. Returns
@@ -109,19 +107,21 @@ impl Ranked<'_> {
     }
 }
 
+/// The exact distribution, unless it takes more than `budget` entries or the meter allows.
+pub fn sum_exactly(
+    model: &Model,
+    budget: f64,
+    draws: (usize, u64),
+    meter: &mut Meter,
+) -> Result<Option<Estimate>> {
+    let Ok(Some(elimination)) = Elimination::new(model, |_, _| true, budget, meter) else {
+        return Ok(None);
+    };
+    let Some(conditioning) = elimination.conditioning(budget) else { return Ok(None) };
+    elimination.sum(model, &conditioning, draws, meter)
+}
+
 /// A row of zeros for each node.
 pub fn rows(model: &Model) -> Result<Vec<f64>> {
     memory::zeroed("the probabilities", model.node_count() * model.labels())
-}
-
-/// Widens bounds on `log Z` by more than rounding can have moved them.
-pub fn rounded_outwards(model: &Model, (lower, upper): (f64, f64)) -> (f64, f64) {
-    /// Hundreds of roundings for each node and clique, each of the size of its least cost and its
-    /// share of `log Z`. No entry with a larger cost has weight enough to matter.
-    const RELATIVE: f64 = 1e-13;
-    let cliques: usize = model.terms.iter().map(|term| term.cliques.memberships()).sum();
-    let survey = model.survey();
-    let size = (model.node_count() + cliques) as f64 + survey.rounding / f64::EPSILON;
-    let margin = |bound: f64| RELATIVE * (size + bound.abs());
-    (lower - margin(lower), upper + margin(upper))
 }

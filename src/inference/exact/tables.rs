@@ -83,11 +83,12 @@ impl Tables {
             }
         }
         let Self { network, choices, held, constants, shares, .. } = &mut tables;
-        let (scope, options) = (Vec::new(), Vec::new());
-        let mut builder = Builder { network, room, scope, options, labels, table };
+        let (scope, options, tabulated) = Default::default();
+        let mut builder = Builder { network, room, scope, options, labels, table, tabulated };
         let mut buffer = Vec::new();
         for (index, term) in model.terms.iter().enumerate() {
             let share = model.share_of(index);
+            builder.tabulated.clear();
             for clique in (0..term.cliques.count()).filter(|&at| term.weights.at(at) != 0.0) {
                 let members = term.cliques.members(clique, &mut buffer);
                 builder.aim(members, &places, choices, held);
@@ -149,6 +150,8 @@ struct Builder<'a> {
     options: Vec<&'a [Label]>,
     labels: Vec<Label>,
     table: Vec<f64>,
+    /// The choices for which `table` holds the costs of the term at hand.
+    tabulated: Vec<&'a [Label]>,
 }
 
 impl<'a> Builder<'a> {
@@ -201,6 +204,12 @@ impl<'a> Builder<'a> {
         if self.room < 0.0 {
             return Ok(false);
         }
+        if term.is_uniform() && self.tabulated == self.options {
+            meter.spend(self.table.len())?;
+            self.network.add_factor(&self.scope, &self.table);
+            return Ok(true);
+        }
+        self.tabulated.clone_from(&self.options);
         let Self { options, labels, table, .. } = self;
         table.clear();
         let (last, earlier) = options.split_last().expect("it has a free member");
@@ -224,6 +233,7 @@ impl<'a> Builder<'a> {
 
     /// Forbids each two members to share a label other than `free`.
     fn add_unequal_pairs(&mut self, free: Option<Label>, meter: &mut Meter) -> Metered<bool> {
+        self.tabulated.clear();
         let mut places = self.scope.iter().copied();
         let with_place =
             |&own: &&'a [Label]| (own, if own.len() > 1 { places.next() } else { None });

@@ -1,16 +1,18 @@
 //! Learning a factor for each share of an energy from labelled examples.
 //!
 //! The pseudolikelihood comes first. Where all examples are cheap to sum exactly, its maximum is
-//! the start for that of the likelihood, which makes better use of few examples.
+//! the start for that of the likelihood, which makes better use of few examples. If
+//! the examples then refute the model, `tuning` counts wrong labels instead.
 
 mod newton;
 mod pseudolikelihood;
+mod tuning;
 
 use ndarray::{Array1, ArrayView, Dimension};
 
 use self::newton::{Point, minimise};
 use self::pseudolikelihood::Pseudolikelihood;
-use super::exact::Elimination;
+use super::exact::{is_wide, sum_exactly};
 use super::query::{Estimate, Query};
 use crate::base::arrays::map_each;
 use crate::base::error::{Result, ensure};
@@ -29,6 +31,7 @@ const PRIOR: f64 = 1e-4;
 const LIKELIHOOD_NODES: usize = 100_000;
 const LIKELIHOOD_ENTRIES: f64 = (1 << 27) as f64;
 
+#[derive(Clone)]
 struct Example<'a> {
     model: &'a Model,
     truth: Vec<Label>,
@@ -37,7 +40,9 @@ struct Example<'a> {
 /// A positive factor for each share of [`Model::energies`], to be applied by [`Model::scaled`].
 ///
 /// The factors make the true labellings as likely as they can. Where a model is too wide for quick
-/// exact sums, each node's label is made likely given all others instead. Ceilings are ignored.
+/// exact sums, each node's label is made likely given all others instead. If the examples
+/// are clearly no samples of the resulting model, the factors are then tuned so that its best
+/// labellings have the fewest wrong labels. Ceilings are ignored.
 ///
 /// ```
 /// use hypermrf::{Model, Query, fit, ndarray::{Array2, array}};
@@ -78,7 +83,9 @@ pub fn fit<D: Dimension>(
         observed += &energies;
         checked.push(Example { model, truth });
     }
-    query.run(|interrupt| Ok(learn(&checked, &observed, interrupt)?.to_vec()))
+    query.run(|interrupt| {
+ let likeliest = learn(&checked, &observed, interrupt)?;
+ Ok(tuning::tune(&checked, likeliest, interrupt)?.to_vec()) })
 }
 
 fn learn(
@@ -113,8 +120,7 @@ fn likelihood(
     at: Array1<f64>,
     interrupt: &Interrupt,
 ) -> Result<Option<Point>> {
-    // Labellings of one model share their sum.
-    let groups = Vec::from_iter(examples.chunk_by(|a, b| std::ptr::eq(a.model, b.model)));
+    let groups = groups(examples);
     let nodes: usize = groups.iter().map(|group| group[0].truth.len()).sum();
     if nodes > LIKELIHOOD_NODES || interrupt.is_due() {
         return Ok(None);
@@ -123,7 +129,10 @@ fn likelihood(
         let budget = LIKELIHOOD_ENTRIES * group[0].truth.len() as f64 / nodes as f64;
         let mut model = group[0].model.scaled(&at.to_vec())?;
         model.ceiling = f64::INFINITY;
-        sum_exactly(&model, budget, interrupt)
+        if is_wide(&model, budget, interrupt) {
+ return Ok(None);
+}
+ sum_exactly(&model, budget, (0, 0), &mut Meter::new(interrupt, u64::MAX))
     });
     let (mut value, mut gradient) = (at.dot(observed), observed.clone());
     for (group, sum) in groups.iter().zip(sums) {
@@ -134,11 +143,7 @@ fn likelihood(
     Ok(Some(Point { at, value, gradient, hessian: None }))
 }
 
-fn sum_exactly(model: &Model, budget: f64, interrupt: &Interrupt) -> Result<Option<Estimate>> {
-    let meter = &mut Meter::new(interrupt, u64::MAX);
-    let Ok(Some(elimination)) = Elimination::new(model, |_, _| true, budget, meter) else {
-        return Ok(None);
-    };
-    let Some(conditioning) = elimination.conditioning(budget) else { return Ok(None) };
-    elimination.sum(model, &conditioning, (0, 0), meter)
+/// Runs of labellings of one model, which share its sums and its solves.
+fn groups<'a, 'b>(examples: &'a [Example<'b>]) -> Vec<&'a [Example<'b>]> {
+    examples.chunk_by(|a, b| std::ptr::eq(a.model, b.model)).collect()
 }

@@ -12,8 +12,7 @@ use super::{
 use crate::base::arrays::map_each;
 use crate::base::number::{Sum, greater, lesser};
 use crate::base::threads::Interrupt;
-use crate::inference::exact::rounded_outwards;
-use crate::inference::query::{Accuracy, Estimate};
+use crate::inference::query::{Accuracy, Estimate, Margin};
 use crate::network::sums::{Meter, Metered, Semiring, SumProduct};
 
 /// What some cliques add to the lower bound, the estimate, the upper bound and the energy.
@@ -65,15 +64,16 @@ impl Messages<'_> {
             log_z = free - energies[1..].iter().sum::<f64>();
             (lower, upper) = (-shares.iter().sum::<f64>(), f64::INFINITY);
         }
-        let present = model.node_count() - model.nodes.mask.iter().filter(|&&kept| !kept).count();
-        let plain = present as f64 * (width as f64).ln() - model.survey().floor;
+        let survey = model.survey();
+        let plain = model.present_nodes() as f64 * (width as f64).ln() - survey.floor;
         // Infinite costs can make any of these sums NaN.
         let lower = if lower.is_nan() { f64::NEG_INFINITY } else { lower };
-        let bounds = rounded_outwards(model, (lower, upper.min(plain)));
+        let margin = Margin::new(model, &survey);
+        let bounds = margin.widen(lower, upper.min(plain));
         let log_z = log_z.min(bounds.1).max(bounds.0);
         let (samples, accuracy) = (Vec::new(), Accuracy::Approximate);
         let probabilities = self.beliefs;
-        (Estimate { probabilities, log_z, bounds, energies, samples, accuracy }, self.degrees)
+        (Estimate { probabilities, log_z, bounds, margin, energies, samples, accuracy }, self.degrees)
     }
 
     #[inline(always)]

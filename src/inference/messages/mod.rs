@@ -105,7 +105,7 @@ pub struct Messages<'a> {
     /// The logarithm of all that the beliefs have been divided by.
     log_scale: f64,
     /// The number of cliques at each node.
-    degrees: Vec<u32>,
+    pub degrees: Vec<u32>,
     /// The cliques within each band of nodes, and last those that cross bands.
     bands: Vec<Vec<Group<'a>>>,
     band_nodes: usize,
@@ -191,8 +191,8 @@ impl<'a> Messages<'a> {
         filled.into_iter().collect()
     }
 
-    /// Sweeps until the messages settle.
-    pub fn propagate(&mut self, interrupt: &Interrupt) {
+    /// Sweeps until the messages settle, and says whether they did.
+    pub fn propagate(&mut self, interrupt: &Interrupt) -> bool {
         let (width, mut work) = (self.model.labels(), 0);
         let count: usize = self.bands.iter().flatten().map(|group| group.messages.len()).sum();
         for sweep in (0..MAX_SWEEPS).take_while(|_| self.is_whole && !interrupt.is_due()) {
@@ -213,10 +213,12 @@ impl<'a> Messages<'a> {
             self.log_scale += passes.iter().map(|pass| pass.0).sum::<f64>();
             let change: f64 = passes.iter().map(|pass| pass.1).sum();
             work += passes.iter().map(|pass| pass.2).sum::<u64>();
-            if change <= TOLERANCE * (count / width) as f64 || work > MAX_WORK {
-                break;
+            let has_settled = change <= TOLERANCE * (count / width) as f64;
+            if has_settled || work > MAX_WORK {
+                return has_settled;
             }
         }
+        false
     }
 }
 

@@ -13,7 +13,10 @@ use rand::{Rng, SeedableRng};
 
 use self::chain::{Chain, Plan};
 use self::layout::Layout;
-use super::exact::{Elimination, may_bind, rounded_outwards};
+use self::strips::State;
+use super::conditionals::Conditionals;
+use super::exact::{Elimination, may_bind};
+use super::messages::Messages;
 use super::query::{Estimate, probability_zero, solve_options, time_left};
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
@@ -31,6 +34,8 @@ const USEFUL_SWEEPS: f64 = 40.0;
 /// Without a time limit, samples and higher orders get at least this many, and each sample that.
 const NEEDED_SWEEPS: f64 = 150.0;
 const SWEEPS_PER_SAMPLE: f64 = 10.0;
+/// A model with more nodes than this is taken for an image.
+const IMAGE_NODES: usize = 2500;
 /// Up to this many probabilities, there may be more than two chains.
 const SMALL_MODEL: usize = 1 << 20;
 
@@ -39,6 +44,8 @@ pub struct Sampler<'a> {
     pub model: &'a Model,
     /// The number of cliques at each node.
     pub degrees: &'a [u32],
+    /// Whether the messages settled.
+    pub has_settled: bool,
     /// The tables, if blocks of them are to be sampled.
     pub elimination: Option<&'a Elimination>,
     /// The number of samples wanted, and the seed.
@@ -62,7 +69,7 @@ impl Sampler<'_> {
         let forbids = binds || model.terms.iter().any(|term| term.summary.forbids);
         let start = if forbids { feasible(model, interrupt)? } else { None };
         if let Some(labels) = &start {
-            raise(model, estimate, -model.energy_of(labels));
+            estimate.raise(-model.energy_of(labels));
         }
         let work = self.work(chains, forbids, interrupt).filter(|_| !forbids || start.is_some());
         let meter = &mut Meter::new(interrupt, u64::MAX);
@@ -108,6 +115,10 @@ impl Sampler<'_> {
             let sweeps = left.as_nanos() as f64 / sweep;
             return (is_needed || sweeps >= USEFUL_SWEEPS).then_some(u64::MAX);
         }
+        // On images, settled messages are about as close as a second's chains, and 200 times as quick.
+        if !is_needed && self.has_settled && self.elimination.is_none() && model.present_nodes() > IMAGE_NODES {
+            return None;
+        }
         let work = if self.elimination.is_some() { WORK } else { WORK.min(MOST_SWEEPS * sweep) };
         let for_samples = SWEEPS_PER_SAMPLE * self.draws.0.div_ceil(chains) as f64;
         let least = if is_needed { (NEEDED_SWEEPS + for_samples) * sweep } else { 0.0 };
@@ -129,11 +140,30 @@ fn feasible(model: &Model, interrupt: &Interrupt) -> Result<Option<Vec<Label>>> 
     Ok((found.energy < f64::INFINITY).then(|| found.labels.into_iter().collect()))
 }
 
-/// Takes in the logarithm of a sum over some of the labellings.
-fn raise(model: &Model, estimate: &mut Estimate, log_sum: f64) {
-    let lower = rounded_outwards(model, (log_sum, log_sum)).0;
-    estimate.bounds.0 = estimate.bounds.0.max(lower);
-    estimate.log_z = estimate.log_z.max(estimate.bounds.0);
+/// The labellings after some `sweeps` from each of `starts`, which must have finite energies.
+/// There are none if interrupted, or without sweeps.
+pub fn wander<'a>(
+    model: &Model,
+    starts: impl Iterator<Item = &'a [Label]>,
+    sweeps: usize,
+    interrupt: &Interrupt,
+) -> Result<Vec<Vec<Label>>> {
+    if sweeps == 0 {
+        return Ok(Vec::new());
+    }
+    let degrees = Messages::new(model, interrupt)?.degrees;
+    let Some(layout) = Layout::new(model, &degrees, interrupt)? else { return Ok(Vec::new()) };
+    let (mut ends, meter) = (Vec::new(), &mut Meter::new(interrupt, u64::MAX));
+    for (start, seed) in starts.zip(0..) {
+        let now = Conditionals::new(model, start.to_vec())?;
+        let mut state = State::new(&layout, now, SmallRng::seed_from_u64(seed));
+        let mut axes = layout.axes.iter().cycle().take(sweeps);
+        if axes.try_for_each(|strips| state.sweep(strips, 0.0, &mut [], meter)).is_err() {
+            return Ok(Vec::new());
+        }
+        ends.push(state.now.labels);
+    }
+    Ok(ends)
 }
 
 /// Moves the estimate towards the chains' mean, as far as the chains agree on where it is wrong.
@@ -145,7 +175,7 @@ fn merge(model: &Model, estimate: &mut Estimate, chains: Vec<chain::Tally>, bind
     let (mut halves, mut samples) = (Vec::<chain::Tally>::new(), Vec::new());
     for (index, mut chain) in chains.into_iter().enumerate() {
         samples.append(&mut chain.samples);
-        raise(model, estimate, chain.log_sum);
+        estimate.raise(chain.log_sum);
         match halves.get_mut(index % 2) {
             Some(half) => half.absorb(&chain),
             None => halves.push(chain),

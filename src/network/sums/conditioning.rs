@@ -109,8 +109,11 @@ impl Conditioning {
         };
         let (mut total, mut rng) = (None::<Posterior>, SmallRng::seed_from_u64(seed));
         let slices = network.table_size(&self.cutset);
-        for first in (0..slices).step_by(self.side_by_side) {
-            let count = self.side_by_side.min(slices - first);
+        // Each slice draws all the samples.
+        let sample_bytes = samples as f64 * (8 + network.node_count()) as f64 * 4.0;
+        let side_by_side = ((MOST_BYTES / sample_bytes) as usize).clamp(1, self.side_by_side);
+        for first in (0..slices).step_by(side_by_side) {
+            let count = side_by_side.min(slices - first);
             for part in map_pieces(count, 1, |at| sum_slice(first + at.start)) {
                 match (&mut total, part?) {
                     (Some(total), Some(part)) => total.absorb(part, &mut rng),

@@ -36,16 +36,20 @@ impl Slice {
             slice.labels.push(domains.live(node));
         }
         for factor in whole.factors() {
-            offsets.clear();
-            offsets.push(0);
-            for &node in whole.scope(factor) {
-                let (stride, labels) =
-                    (whole.stride(whole.scope(factor), node), domains.live(node));
-                expand(&mut offsets, labels.len(), |at| labels[at] as usize * stride);
-            }
-            meter.spend(60 + 4 * offsets.len())?;
+            let is_whole = |&node: &u32| domains.live(node).len() == whole.label_count(node);
             table.clear();
-            table.extend(offsets.iter().map(|&offset| whole.table(factor)[offset]));
+            if whole.scope(factor).iter().all(is_whole) {
+                table.extend_from_slice(whole.table(factor));
+            } else {
+                offsets.clear();
+                offsets.push(0);
+                for &node in whole.scope(factor) {
+                    let (stride, labels) = (whole.stride(whole.scope(factor), node), domains.live(node));
+                    expand(&mut offsets, labels.len(), |at| labels[at] as usize * stride);
+                }
+                table.extend(offsets.iter().map(|&offset| whole.table(factor)[offset]));
+            }
+            meter.spend(60 + 3 * table.len())?;
             scope.clear();
             scope.extend_from_slice(whole.scope(factor));
             drop_idle_nodes(&slice.network, &mut scope, &mut table);
