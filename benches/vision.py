@@ -80,14 +80,14 @@ def denoise(folder: Path) -> Iterator[str]:
         yield f"{name} | {sigma} | {score(ours - clean)} | {seconds:.1f} | {score(rival - clean)}"
 
     depth = read(folder / "denoise/room-depth.png").astype(np.uint16)
-    ours, seconds = timed(vision.denoise, depth)
+    ours, seconds = timed(lambda: vision.denoise(depth, missing=depth == 0))
     moved = np.median(np.abs(ours - depth.astype(float))[depth > 0])
     holes = f"{(depth == 0).sum()} holes to {(ours == 0).sum()}"
     yield f"room-depth | real | {holes}, median change {moved:.0f} mm | {seconds:.1f} |"
 
 
 def stereo(folder: Path) -> Iterator[str]:
-    yield "scene | bad pixels | mean error | seconds"
+    yield "scene | bad pixels | mean error | seconds | SGBM's seconds"
     for name, (scale, max_disparity) in STEREO_SCENES.items():
         left, right, truth, visible = (
             read(folder / "stereo" / name / f"{part}.png")
@@ -95,7 +95,16 @@ def stereo(folder: Path) -> Iterator[str]:
         )
         disparity, seconds = timed(vision.stereo, left, right, max_disparity)
         errors = np.abs(disparity - truth / scale)[visible == 255]
-        yield f"{name} | {(errors > 1).mean():.2%} | {errors.mean():.2f} | {seconds:.1f}"
+        yield f"{name} | {(errors > 1).mean():.2%} | {errors.mean():.2f} | {seconds:.2f} |"
+    *pair, truth = data.stereo_motorcycle()
+    for zoom in (1, 2, 4):
+        views = [cv2.resize(view, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) for view in pair]
+        disparity, seconds = timed(vision.stereo, *views, 64 * zoom, repeats=2)
+        rival = timed(cv2.StereoSGBM.create(0, 64 * zoom, 5, 600, 2400).compute, *views, repeats=2)[1]
+        small = disparity[zoom // 2 :: zoom, zoom // 2 :: zoom] / zoom
+        errors = np.abs(small - truth)[np.isfinite(truth)]
+        scores = f"{(errors > 1).mean():.2%} | {errors.mean():.2f}"
+        yield f"motorcycle, times {zoom} | {scores} | {seconds:.2f} | {rival:.3f}"
 
 
 def grabcut(image: np.ndarray, scribbles: np.ndarray) -> np.ndarray:
@@ -120,11 +129,18 @@ def segment(folder: Path) -> Iterator[str]:
     rows["mean"] = np.mean(list(rows.values()), 0)
     for name, row in rows.items():
         yield "{} | {:.2%} | {:.2f} | {:.2%} | {:.2f}".format(name, *row)
+    image, scribbles, truth = (
+        cv2.resize(each, (4000, 3000), interpolation=kind)
+        for each, kind in [(image, cv2.INTER_CUBIC), (scribbles, 0), (truth, 0)]
+    )
+    labels, seconds = timed(vision.segment, image, scribbles)
+    error = ((labels == 1) != (truth == 255))[truth != 128].mean()
+    yield f"{scene.name} on 12 megapixels | {error:.2%} | {seconds:.2f} | |"
 
 
-def main() -> None:
-    jobs = {job.__name__: job for job in (denoise, stereo, segment)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def print_tables(about: str, tables: list[Callable[[Path], Iterator[str]]]) -> None:
+    jobs = {job.__name__: job for job in tables}
+    parser = argparse.ArgumentParser(description=about.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(jobs)} (default: all)")
     arguments = parser.parse_args()
@@ -137,4 +153,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    print_tables(__doc__, [denoise, stereo, segment])

@@ -24,6 +24,7 @@
 mod base;
 mod cut;
 mod dual;
+mod imaging;
 mod inference;
 mod io;
 mod kernel;
@@ -35,9 +36,13 @@ mod primal;
 mod python;
 mod slave;
 mod solve;
+pub mod vision;
 
 pub use base::error::{Error, Result};
 pub use base::report::{Entry, Report};
+pub use imaging::pixels::Pixels;
+pub use imaging::scores::Scores;
+pub use imaging::smoothing::Smoothing;
 pub use inference::{Accuracy, Marginals, Query, Samples, fit};
 pub use io::{Format, read, read_as, write, write_marginals, write_result};
 pub use model::Model;

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._scalars import count
+
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
@@ -22,14 +24,28 @@ def numbers(name: str, given: ArrayLike) -> NDArray[Any]:
     if hasattr(given, "mask") and np.ma.is_masked(given):
         raise ValueError(f"{name}: has masked entries; fill them, and pass mask= to the model")
     try:
-        array = np.asarray(given)
+        array = np.asarray(_detached(given))
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
+    if array.dtype.kind == "V" and np.can_cast(array.dtype, _FLOAT32):  # Such as JAX's bfloat16.
+        array = array.astype(_FLOAT32)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name}: expected real numbers, but got {array.dtype}")
     if array.ndim > _MAX_AXES:
         raise ValueError(f"{name}: has {array.ndim} axes, above the limit of {_MAX_AXES}")
     return array if array.flags.aligned else array.copy()
+
+
+def _detached(given: Any) -> Any:
+    """PyTorch refuses NumPy a tensor with gradients, on a GPU, or of a type that NumPy lacks."""
+    if hasattr(given, "detach"):
+        tensor = given.detach()
+        tensor = tensor.cpu() if hasattr(tensor, "cpu") else tensor
+        is_foreign = any(kind in str(getattr(tensor, "dtype", "")) for kind in ("bfloat", "float8"))
+        return tensor.float() if is_foreign else tensor
+    if isinstance(given, list | tuple) and given and hasattr(given[0], "detach"):
+        return [_detached(each) for each in given]
+    return given
 
 
 def floats(name: str, given: ArrayLike) -> NDArray[np.float64]:
@@ -42,6 +58,34 @@ def narrow_floats(name: str, given: ArrayLike) -> NDArray[np.floating[Any]]:
     if array.dtype is _FLOAT32 or array.dtype is _FLOAT64:
         return array
     return np.asarray(array, _FLOAT32 if np.can_cast(array.dtype, _FLOAT32) else _FLOAT64)
+
+
+def pixels(name: str, given: ArrayLike) -> NDArray[Any]:
+    """An image, in one of the four types that the extension reads."""
+    array = numbers(name, given)
+    return array if array.dtype in (np.uint8, np.uint16) else narrow_floats(name, array)
+
+
+def scores(
+    name: str,
+    given: ArrayLike,
+    are_logits: bool | None,
+    channel_axis: int | None,
+    batch_axes: int | None,
+) -> tuple[NDArray[Any], bool | None, int | None, int | None]:
+    """A classifier's scores, with what says how to read them."""
+    if channel_axis is not None and not hasattr(channel_axis, "__index__"):
+        raise TypeError(f"channel_axis: expected an integer or None, but got {channel_axis!r}")
+    return (
+        pixels(name, given),
+        None if are_logits is None else bool(are_logits),
+        channel_axis,
+        None if batch_axes is None else count("batch_axes", batch_axes),
+    )
+
+
+def distances(spacing: ArrayLike | None) -> list[float] | None:
+    return None if spacing is None else floats("spacing", spacing).ravel().tolist()
 
 
 def integers(name: str, given: ArrayLike) -> NDArray[np.int64]:

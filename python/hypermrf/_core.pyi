@@ -22,6 +22,7 @@ __all__ = [
     "parse_command",
     "read",
     "scaled",
+    "add_edges", "add_patches", "from_scores", "learn_patterns", "refine", "stereo", "stereo_fusion", "weigh_by_colour",
     "write",
     "write_marginals",
     "write_result",
@@ -32,6 +33,10 @@ _Unary: TypeAlias = NDArray[np.floating[Any]]
 _Floats: TypeAlias = NDArray[np.float64]
 _Integers: TypeAlias = NDArray[np.int64]
 _Labels: TypeAlias = NDArray[np.signedinteger[Any]]
+_Mask: TypeAlias = NDArray[np.bool_] | None
+_Scores: TypeAlias = tuple[NDArray[Any], bool | None, int | None, int | None]
+_Stereo: TypeAlias = tuple[NDArray[Any], NDArray[Any], int, int | None]
+_Smoothing: TypeAlias = tuple[NDArray[Any] | None, float | None, list[float] | None]
 
 VERSION: str
 
@@ -139,6 +144,23 @@ class Samples:
 
 def energies(model: Model, labels: _Labels) -> list[float]: ...
 def scaled(model: Model, factors: Sequence[float]) -> Model: ...
+def from_scores(scores: _Scores, least: float, mask: _Mask) -> Model: ...
+def add_edges(model: Model, smoothing: _Smoothing, diagonals: bool) -> None: ...
+def add_patches(model: Model, smoothing: _Smoothing, size: int) -> None: ...
+def learn_patterns(
+    examples: Sequence[_Labels], window: Sequence[int], max_patterns: int
+) -> tuple[NDArray[np.uint32], list[float], float]: ...
+def refine(
+    image: NDArray[Any],
+    guess: _Scores | tuple[_Labels, int],
+    mask: _Mask,
+    spacing: list[float] | None,
+    threads: int | None,
+    wants_probabilities: bool,
+) -> NDArray[Any]: ...
+def stereo(pair: _Stereo) -> NDArray[np.float32]: ...
+def stereo_fusion(pair: _Stereo) -> tuple[Model, NDArray[np.uint32]]: ...
+def weigh_by_colour(model: Model, image: NDArray[Any], spacing: list[float] | None) -> None: ...
 def parse_command(words: Sequence[str]) -> tuple[str, dict[str, Any]]: ...
 def check_writable(path: _Path) -> None: ...
 def read(

@@ -1,36 +1,55 @@
-"""`hypermrf demo`: the paper's second-order prior, on a noisy photograph."""
+"""`hypermrf demo`: a rough mask refined, a model of it solved with a bound, and stereo depth."""
 
 from os import PathLike
+from time import perf_counter
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from . import vision
 from ._extras import require
 from .model import Model
-from .potentials import PiecewisePolynomial
 from .result import Result
 
-NOISE = 15
+CELL = 12
 
 
 def run(picture: str | PathLike[str], iterations: int) -> Result:
-    """Denoises part of scikit-image's `camera`, and saves before, after and convergence."""
+    """Works on scikit-image's motorcycle, saves four panels, and returns the solve's result."""
     samples = require("skimage.data", extra="demo")
-    metrics = require("skimage.metrics", extra="demo")
-    figure = require("matplotlib.figure", extra="demo").Figure((13, 4.4), layout="constrained")
+    figure = require("matplotlib.figure", extra="demo").Figure((12, 8.8), layout="constrained")
+    photo, right, depth = samples.stereo_motorcycle()
+    is_known = np.isfinite(depth)
+    # The motorcycle is what lies nearer than the shelves and than the floor in its row.
+    depth = np.where(is_known, depth, 0)
+    truth = depth > np.maximum(30, np.quantile(depth, 0.25, 1, keepdims=True) + 3)
+    rough = truth[CELL // 2 :: CELL, CELL // 2 :: CELL]
+    blocks = rough.repeat(CELL, 0).repeat(CELL, 1)[: len(photo), : photo.shape[1]]
+    panels = iter(figure.subplots(2, 2).flat)
 
-    clean = samples.camera()[50:242, 140:332]
-    noisy = np.random.default_rng(0).normal(clean, NOISE).round().clip(0, 255)
-    model = Model(np.abs(noisy[..., None] - np.arange(256)))
-    model.add(PiecewisePolynomial(degree=1, penalty=10, max_step=3), window=3)
+    def show(image: NDArray[Any], is_wrong: NDArray[np.bool_], title: str) -> None:
+        axes = next(panels)
+        axes.imshow(image, cmap="turbo")
+        axes.set_title(f"{title}: {is_wrong[is_known].mean():.1%} wrong")
+        axes.set_axis_off()
+
+    def show_mask(mask: NDArray[Any], title: str) -> None:
+        show(np.where(mask[..., None], photo, 255 - (255 - photo) // 6), mask != truth, title)
+
+    show_mask(blocks, f"A mask in cells of {CELL} pixels")
+    start = perf_counter()
+    refined = vision.refine(photo, rough, channel_axis=None)
+    show_mask(refined, f"vision.refine, in {perf_counter() - start:.2f} s")
+
+    model = Model.from_probabilities(np.where(blocks, 0.9, 0.1), channel_axis=None)
+    model.weigh_by_colour(photo).add_edges(photo).add_patches(photo)
     print(model, flush=True)
     result = model.solve(max_iterations=iterations, progress=True)
+    show_mask(result.labels, f"A model with 3x3 patches, {result.status}")
 
-    before, after, convergence = figure.subplots(1, 3)
-    for axes, name, image in [(before, "noisy", noisy), (after, "denoised", result.labels)]:
-        psnr = metrics.peak_signal_noise_ratio(clean, image.astype(np.uint8))
-        axes.imshow(image, cmap="gray", vmin=0, vmax=255)
-        axes.set_title(f"{name}, {psnr:.1f} dB")
-        axes.set_axis_off()
-    result.plot(convergence)
+    start = perf_counter()
+    disparity = vision.stereo(photo, right, max_disparity=64)
+    show(disparity, abs(disparity - depth) > 1, f"vision.stereo, in {perf_counter() - start:.1f} s")
     figure.savefig(picture)
     return result

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from . import _core, potentials
-from ._arrays import booleans, floats, integers, narrow_floats, narrow_integers
+from ._arrays import distances, pixels, scores, booleans, floats, integers, narrow_floats, narrow_integers
 from ._scalars import amount, count, count_limit, limit
 from .potentials import Potential
 from .result import Progress, Result
@@ -72,30 +72,39 @@ class Model:
         cls,
         probabilities: ArrayLike,
         *,
-        channel_axis: int,
+        channel_axis: int | None,
         least: float = 1e-6,
         mask: ArrayLike | None = None,
+        batch_axes: int | None = None,
     ) -> Model:
-        """A model whose unary costs are `-log(max(probabilities, least))`.
+        """A model whose unary costs are `-log(probabilities)`.
 
         Args:
             probabilities: One per node and label, such as a network's softmax.
-            channel_axis: The axis of the labels: 0 for channel first, -1 for channel last.
-            least: Networks round small probabilities to 0. Pass 0 to forbid those labels.
+            channel_axis: The axis of the labels: 0 for first, -1 for last. Axes before an inner
+                one, as in `(N, C, H, W)`, are a batch. `None` means one sigmoid map, of label 1.
+            least: Each probability is raised to this share of its node's greatest, since networks
+                round small ones to 0. Pass 0 to forbid those labels.
             mask: As for `Model`.
+            batch_axes: As for `Model`, where `channel_axis` does not tell.
         """
-        from ._scores import probability_costs
-
-        return cls(probability_costs(probabilities, channel_axis, least), mask=mask)
+        given = scores("probabilities", probabilities, False, channel_axis, batch_axes)
+        kept = None if mask is None else booleans("mask", mask)
+        return cls._wrap(_core.from_scores(given, amount("least", least), kept))
 
     @classmethod
     def from_logits(
-        cls, logits: ArrayLike, *, channel_axis: int, mask: ArrayLike | None = None
+        cls,
+        logits: ArrayLike,
+        *,
+        channel_axis: int | None,
+        mask: ArrayLike | None = None,
+        batch_axes: int | None = None,
     ) -> Model:
         """A model whose unary costs are `-logits`; see `from_probabilities`."""
-        from ._scores import labels_last
-
-        return cls(-labels_last("logits", logits, channel_axis), mask=mask)
+        given = scores("logits", logits, True, channel_axis, batch_axes)
+        kept = None if mask is None else booleans("mask", mask)
+        return cls._wrap(_core.from_scores(given, 0.0, kept))
 
     @classmethod
     def from_proposals(
@@ -106,17 +115,12 @@ class Model:
         Add a prior on the values, such as `TruncatedFilter`, and call `fuse`. Maps with one more
         axis than the costs, such as flow fields, hold vectors, whose prior is `Distance`.
         """
-        from ._scores import labels_last
-
-        values = labels_last("proposals", proposals, 0)
-        unary = labels_last("costs", costs, 0)
-        if values.shape[:-2] + values.shape[-1:] == unary.shape:
-            return cls(unary, vectors=values.swapaxes(-1, -2), mask=mask)
+        values, unary = narrow_floats("proposals", proposals), narrow_floats("costs", costs)
+        if values.ndim < 2:
+            raise ValueError(f"proposals: expected a list of maps, but got shape {values.shape}")
         if unary.shape != values.shape:
-            raise ValueError(
-                f"costs: expected shape {np.shape(proposals)}, but got {np.shape(costs)}"
-            )
-        return cls(unary, values, mask=mask)
+            raise ValueError(f"costs: expected shape {values.shape}, but got {unary.shape}")
+        return cls(np.moveaxis(unary, 0, -1), np.moveaxis(values, 0, -1), mask=mask)
 
     @classmethod
     def _wrap(cls, core: _core.Model) -> Model:
@@ -184,39 +188,56 @@ class Model:
         return self
 
     def add_edges(
-        self, image: ArrayLike | None = None, strength: float = 3.0, *, diagonals: bool = False
+        self,
+        image: ArrayLike | None = None,
+        strength: float | None = None,
+        *,
+        diagonals: bool = False,
+        spacing: ArrayLike | None = None,
     ) -> Model:
         """Adds a Potts term between neighbours that is weaker across the edges of `image`.
 
         Args:
             image: One number per node, or several on a first or last axis. Its scale makes no
                 difference. Without one, all pairs pay the same.
-            strength: What two like neighbours pay for different labels. The default suits unary
-                costs that are log-probabilities.
-            diagonals: Whether diagonal neighbours count too, divided by their distance.
+            strength: What two like neighbours pay for different labels. By default it suits the
+                unary costs, taken as log-probabilities: about 1 for noise among thin regions, and
+                10 or more for a network's blobs.
+            diagonals: Whether diagonal neighbours count too.
+            spacing: The distance between neighbours along each axis. A pair's cost is divided by
+                its distance, in units of the least.
         """
-        from ._smoothness import neighbours
-
-        potential = potentials.Potts(amount("strength", strength))
-        for offsets, weights in neighbours(self.shape, image, diagonals):
-            self.add(potential, offsets=offsets, weights=weights)
+        _core.add_edges(self._core, _smoothing(image, strength, spacing), bool(diagonals))
         return self
 
     def add_patches(
-        self, image: ArrayLike | None = None, strength: float = 1.5, *, size: int = 3
+        self,
+        image: ArrayLike | None = None,
+        strength: float | None = None,
+        *,
+        size: int = 3,
+        spacing: ArrayLike | None = None,
     ) -> Model:
         """Adds a Pⁿ Potts term that asks each patch for one label, less so where `image` varies.
 
         Args:
             image: As for `add_edges`.
-            strength: What an even patch pays for mixing labels.
+            strength: What an even patch pays for mixing labels. By default it suits the unary costs.
             size: The side of a patch, along each axis that is long enough.
+            spacing: As for `add_edges`. A patch has fewer nodes where they are further apart.
         """
-        from ._smoothness import patches
+        side = count("size", size, least=2)
+        _core.add_patches(self._core, _smoothing(image, strength, spacing), side)
+        return self
 
-        potential = potentials.PnPotts(0.0, amount("strength", strength))
-        window, weights = patches(self.shape, image, count("size", size, least=2))
-        return self.add(potential, window=window, weights=weights)
+    def weigh_by_colour(self, image: ArrayLike, *, spacing: ArrayLike | None = None) -> Model:
+        """Replaces the unary costs with those that `vision.refine` smooths, and returns the model.
+
+        They are taken as log-probabilities, spread over their stride, and weighed by the colours
+        of `image`. A forbidden label stays so. The arguments are as for `add_edges`.
+        """
+        _core.weigh_by_colour(self._core, pixels("image", image), distances(spacing))
+        return self
 
     def set_unary(self, unary: ArrayLike) -> None:
         """Replaces the unary costs with others of the same shape."""
@@ -421,3 +442,10 @@ class Model:
         terms = ", ".join(f"{number:,} {name} cliques" for name, number in cliques.items())
         nodes = " x ".join(map(str, self.shape))
         return f"<Model: {nodes} nodes, {self.label_count} labels, {terms or 'no terms'}>"
+
+
+def _smoothing(
+    image: ArrayLike | None, strength: float | None, spacing: ArrayLike | None
+) -> tuple[NDArray[Any] | None, float | None, list[float] | None]:
+    guide = None if image is None else pixels("image", image)
+    return guide, limit("strength", strength), distances(spacing)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ._arrays import floats, integers, narrow_floats
+from ._core import learn_patterns
 from ._scalars import amount, count, limit
 
 if TYPE_CHECKING:
@@ -105,13 +106,11 @@ class Patterns(Potential):
         number of nodes, since as many windows hold each node. Any other fragment costs as if it
         were half as common as the rarest of those. Add the prior with the same `window`.
         """
-        from ._exemplars import count_fragments
-
-        fragments, counts = count_fragments(examples, window)
-        kept = np.argsort(-counts, kind="stable")[: count("max_patterns", max_patterns, least=1)]
-        costs = np.log(counts.sum() / np.append(counts[kept], counts[kept[-1]] / 2))
-        costs /= fragments[0].size
-        return cls(fragments[kept], costs[:-1], costs[-1])
+        if np.ndim(window) != 1:
+            raise ValueError(f"window: expected a size for each axis, but got {window!r}")
+        labellings = [integers("examples", example) for example in examples]
+        sizes = [count("window", size, least=1) for size in window]
+        return cls(*learn_patterns(labellings, sizes, count("max_patterns", max_patterns, least=1)))
 
 
 class PnPotts(Potential):

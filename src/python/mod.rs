@@ -4,6 +4,7 @@
 
 mod arrays;
 mod files;
+mod imaging;
 mod inference;
 mod model;
 mod placement;
@@ -13,6 +14,7 @@ mod solve;
 mod state;
 mod supervise;
 mod usage;
+mod vision;
 
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
@@ -24,6 +26,8 @@ mod _core {
     #[pymodule_export]
     use super::files::{check_writable, read, write, write_marginals, write_result};
     #[pymodule_export]
+    use super::imaging::{add_edges, add_patches, from_scores, learn_patterns};
+    #[pymodule_export]
     use super::inference::{PyMarginals, PyQuery, PySamples, energies, scaled};
     #[pymodule_export]
     use super::model::PyModel;
@@ -33,6 +37,8 @@ mod _core {
     use super::solve::PySolver;
     #[pymodule_export]
     use super::usage::parse_command;
+    #[pymodule_export]
+    use super::vision::{refine, stereo, stereo_fusion, weigh_by_colour};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

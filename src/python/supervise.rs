@@ -43,6 +43,27 @@ pub fn supervise(
     })
 }
 
+/// Runs `job` without the GIL, and sets the flag that it is given once Python raises a signal.
+pub fn interruptible<R: Send>(
+    py: Python,
+    job: impl FnOnce(Arc<AtomicBool>) -> Result<R> + Send,
+) -> PyResult<R> {
+    py.detach(|| {
+        let stop = Arc::new(AtomicBool::new(false));
+        let ((running, reports), flag) = (mpsc::channel(), stop.clone());
+        thread::scope(|scope| {
+            let worker = thread::Builder::new().spawn_scoped(scope, move || {
+                let _hangs_up = running;
+                job(flag)
+            })?;
+            let attended = attend(reports, mpsc::channel().0, None);
+            stop.store(true, Ordering::Relaxed);
+            let output = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            attended.and_then(|()| Ok(output?))
+        })
+    })
+}
+
 /// Serves the worker until it hangs up or Python raises.
 fn attend(
     reports: mpsc::Receiver<Progress>,

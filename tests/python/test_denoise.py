@@ -66,12 +66,12 @@ def test_type_and_scale_do_not_matter(dtype, scale):
 @pytest.mark.parametrize("channels", [1, 3])
 def test_alpha_is_kept(channels):
     alpha = np.random.default_rng(1).integers(256, size=planes().shape)
-    cleaned = denoise(np.dstack([noisy(planes())] * channels + [alpha]))
+    cleaned = denoise(np.dstack([noisy(planes())] * channels + [alpha]), alpha=channels == 1 or None)
     assert np.array_equal(cleaned[..., -1], alpha)
     assert rms(cleaned[..., :-1] - planes()[..., None]) < 1.5
 
 
-@pytest.mark.parametrize("marking", ["nan", "inf", "masked", "argument", "zero depth"])
+@pytest.mark.parametrize("marking", ["nan", "inf", "masked", "argument"])
 def test_missing_pixels_are_filled_in(marking):
     clean = planes() + 500
     gaps = np.random.default_rng(2).random(clean.shape) < 0.2
@@ -82,19 +82,38 @@ def test_missing_pixels_are_filled_in(marking):
         "inf": lambda: denoise(np.where(gaps, np.inf, image)),
         "masked": lambda: denoise(np.ma.masked_array(image, gaps)),
         "argument": lambda: denoise(image, missing=gaps),
-        "zero depth": lambda: denoise(image.round().astype(np.uint16)),
     }[marking]()
     assert np.abs(cleaned - clean)[30:44, 42:56].max() < 2
     assert np.median(np.abs(cleaned - clean)[gaps]) < 0.6
 
 
-def test_zeros_that_are_values_stay():
-    dark = noisy(planes()).astype(np.uint16)
-    dark[:20, :8] = 0
-    assert denoise(dark)[:18, :6].max() <= 2
-    assert (
-        denoise(dark * (dark > 0) + np.uint16(500) * (dark > 0), missing=False)[:18, :6].max() <= 2
-    )
+def test_a_second_channel_is_denoised_unless_it_is_called_alpha():
+    clean = np.dstack([planes(), 255 - planes()])
+    assert rms(denoise(noisy(clean)) - clean) < 1.5
+
+
+def test_a_zero_background_stays_unless_it_is_marked_missing():
+    inside = planes() > 150
+    picture = np.where(inside, noisy(planes() + 2000, 30), 0).astype(np.uint16)
+    cleaned = denoise(picture)
+    assert cleaned[~inside].max() < 30
+    assert rms((cleaned - planes() - 2000)[inside]) < 10
+    assert denoise(picture, missing=picture == 0).min() > 1900
+
+
+@pytest.mark.parametrize(("width", "value"), [(70, 114), (9, 114), (70, 60_000)])
+def test_a_flat_border_makes_no_difference(width, value):
+    clean = data.camera()[100:164, 200:264]
+    image = noisy(clean, 15).round()
+    framed = denoise(np.pad(image, [(0, 0), (0, width)], constant_values=value))
+    assert rms(framed[:, :60] - clean[:, :60]) < 1.06 * rms((denoise(image) - clean)[:, :60])
+
+
+@pytest.mark.parametrize("sigma", [3, 6, 20])
+@pytest.mark.parametrize("texture", [data.grass, data.gravel])
+def test_fine_texture_is_not_taken_for_noise(texture, sigma):
+    clean = texture()[200:280, 300:380]
+    assert rms(denoise(noisy(clean, sigma)) - clean) < (1.02 if sigma < 20 else 0.85) * sigma
 
 
 def test_depth_terraces_are_flattened():
@@ -141,8 +160,9 @@ def test_bad_arguments_are_named(image, options, message):
         denoise(image, **options)
 
 
-def test_vision_loads_on_first_use_and_says_what_to_install():
-    code = "import sys; sys.modules['skimage'] = None; import hypermrf; print(1); hypermrf.vision"
+def test_only_what_needs_the_extra_says_to_install_it():
+    code = "import sys; sys.modules['skimage'] = None; from hypermrf import vision\n"
+    code += "print(vision.refine([1, 2], [0.1, 0.9], channel_axis=None).shape); vision.denoise"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
-    assert run.stdout == "1\n"
+    assert run.stdout == "(2,)\n"
     assert 'pip install ".[vision]"' in run.stderr

@@ -18,7 +18,7 @@ def scene(side=90):
     return image, scribbles, truth
 
 
-@pytest.mark.parametrize("side", [90, 401])
+@pytest.mark.parametrize("side", [90, 401, 1003])
 def test_classes_are_found_to_the_pixel(side):
     image, scribbles, truth = scene(side)
     labels, result = segment(image, scribbles, return_result=True)
@@ -51,6 +51,18 @@ def test_a_look_alike_without_a_scribble_is_left_out():
     image, scribbles, _ = scene()
     image[8:24, 64:80] = image[19:35, 19:35]
     assert (segment(image, scribbles)[8:24, 64:80] == 1).all()
+
+
+@pytest.mark.parametrize(("side", "row", "width"), [(480, 121, 1), (1200, 297, 3)])
+def test_a_thin_neck_keeps_what_hangs_on_it(side, row, width):
+    y, x = np.mgrid[:side, :side] / side
+    truth = (np.hypot(y - 0.25, x - 0.25) < 0.12) | (np.hypot(y - 0.25, x - 0.8) < 0.12)
+    truth[row : row + width, side // 4 : side * 3 // 4] = True
+    truth[side // 4 : side * 3 // 4, row : row + width] = True  # A tail with nothing on it.
+    scribbles = np.zeros(truth.shape, int)
+    scribbles[side // 4, side // 5 : side // 4], scribbles[5, 5:-5] = 2, 1
+    labels = segment(np.random.default_rng(0).normal(truth, 0.05), scribbles)
+    assert ((labels == 2) != truth).sum() < side / 20
 
 
 def test_textures_of_one_colour_are_told_apart():

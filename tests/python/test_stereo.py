@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage import data
 
 from hypermrf.vision import stereo
 
@@ -61,6 +62,29 @@ def test_formats(convert):
 @pytest.mark.parametrize("limit", [0, 1000])
 def test_tiny_and_constant_images(shape, limit):
     assert np.array_equal(stereo(np.ones(shape), np.ones(shape), limit), np.zeros(shape[:2]))
+
+
+def test_the_solver_starts_from_the_same_choice():
+    plain, (solved, result) = stereo(*pair(), 15), stereo(*pair(), 15, return_result=True)
+    assert (np.abs(plain - solved) > 0.5).mean() < 0.01
+    assert result.gap < 0.1 * result.energy
+
+
+@pytest.mark.parametrize("limit", [12, 80])
+def test_swapped_views_are_named(limit):
+    with pytest.raises(ValueError, match="swapped"):
+        stereo(*pair()[::-1], limit)
+
+
+def test_equal_views_are_not_taken_for_swapped():
+    assert np.abs(stereo(pair()[0], pair()[0], 15)).max() < 0.1
+
+
+def test_a_large_pair_is_searched_on_a_smaller_copy():
+    left, right, truth = (each[150:400] for each in data.stereo_motorcycle())
+    errors = np.abs(stereo(left, right, 200) - truth)[np.isfinite(truth)]
+    assert (errors > 2).mean() < 0.13
+    assert np.median(errors) < 0.25
 
 
 def test_threads_do_not_matter():

@@ -6,7 +6,7 @@ from ._images import Floats, spread
 
 _COMPONENTS = 8
 _COLOUR_EXAMPLES = 4000
-_PATCH_EXAMPLES = 256
+PATCH_EXAMPLES = 256
 # No colour rules a class out: scribbles show only some of its colours.
 _MAX_COST = 4
 # Added to each variance, so that a flat scribble also claims the shades next to its own.
@@ -25,7 +25,6 @@ def colour_costs(colours: Floats, examples: list[Floats]) -> Floats:
 
 def patch_distances(patches: Floats, examples: Floats) -> Floats:
     """Each patch's least squared distance to an example. Both have one patch per row."""
-    examples = spread(examples, _PATCH_EXAMPLES)
     # With a column of ones, one product gives all of the distance that depends on the example.
     forms = np.column_stack([-2 * examples, (examples**2).sum(1)])
     lifted = np.pad(patches, [(0, 0), (0, 1)], constant_values=1)

@@ -13,8 +13,9 @@ from .._scalars import amount
 from ..model import Model
 from ..potentials import TruncatedFilter
 from ..result import Result
-from ._images import Floats, Integers, Mask, colours, nearest_of, on_borders, pick
-from ._noise import estimate_noise, on_levels_of
+from ._channels import colours
+from ._images import Floats, Integers, Mask, nearest_of, on_borders, pick
+from ._noise import estimate_noise, on_levels_of, padding
 from ._pieces import Pieces
 from ._texture import blend_of_filters
 
@@ -34,6 +35,7 @@ def denoise(
     *,
     missing: ArrayLike | None = None,
     noise: float | None = None,
+    alpha: bool | None = None,
     threads: int | None = None,
     return_result: Literal[False] = False,
 ) -> NDArray[Any]: ...
@@ -43,6 +45,7 @@ def denoise(
     *,
     missing: ArrayLike | None = None,
     noise: float | None = None,
+    alpha: bool | None = None,
     threads: int | None = None,
     return_result: Literal[True],
 ) -> tuple[NDArray[Any], Result]: ...
@@ -51,6 +54,7 @@ def denoise(
     *,
     missing: ArrayLike | None = None,
     noise: float | None = None,
+    alpha: bool | None = None,
     threads: int | None = None,
     return_result: bool = False,
 ) -> NDArray[Any] | tuple[NDArray[Any], Result]:
@@ -60,17 +64,19 @@ def denoise(
     then keeps them where they beat a blend of standard filters.
 
     Args:
-        image: A signal, or an image that is grey or has its channels last. Alpha is kept as it is.
-        missing: True at pixels to fill in, besides those that are NaN, infinite or masked. By
-            default, the zeros of a noisy 16-bit grey image that lie far below all its other
-            values, which is how depth cameras mark no reading. `False` keeps those.
+        image: A signal, or an image that is grey or has up to four channels last.
+        missing: True at pixels to fill in, besides those that are NaN, infinite or masked. For a
+            depth camera's "no reading", pass `image == 0`.
         noise: Its standard deviation, in the image's units. By default it is estimated.
+        alpha: Whether the last channel is alpha, which is copied. By default only a fourth is.
         threads: As for `Model.solve`.
         return_result: Whether to also return the result of the last solve, whose labels are 0
             where the planes were kept and 1 elsewhere.
     """
-    cleaned = numbers("image", np.ma.getdata(image)).copy()
-    samples = _samples(cleaned, np.ma.getmask(image), missing)
+    is_masked = isinstance(image, np.ma.MaskedArray)
+    cleaned = numbers("image", np.ma.getdata(image) if is_masked else image).copy()
+    masked = np.broadcast_to(np.ma.getmask(image), cleaned.shape)
+    samples = _samples(_channels(cleaned, alpha), _channels(masked, alpha), missing)
     known = ~np.isnan(samples[..., 0])
     low, high = np.nanmin(samples), np.nanmax(samples)
     # Brightness, then colour differences, which bear more smoothing.
@@ -81,7 +87,8 @@ def denoise(
 
     pieces = _fused_pieces(noisy, known, threads)
     planes = pieces.values()
-    texture, freedom = blend_of_filters(noisy, known)
+    judged = known & ~padding(samples)
+    texture, freedom = blend_of_filters(noisy, known, judged if judged.any() else known)
     risks = [_risk(planes, _freedom(pieces), noisy, known), _risk(texture, freedom, noisy, known)]
     model = Model(np.stack(risks, -1))
     if max(known.shape) >= 3:
@@ -91,7 +98,7 @@ def denoise(
 
     chosen = np.where(result.labels[..., None], texture, planes)
     values = on_levels_of(samples, ((chosen * sigma) @ basis.T + low).clip(low, high))
-    _channels(cleaned)[...] = values if cleaned.dtype.kind == "f" else values.round()
+    _channels(cleaned, alpha)[...] = values if cleaned.dtype.kind == "f" else values.round()
     return (cleaned, result) if return_result else cleaned
 
 
@@ -101,32 +108,25 @@ def _finite(name: str, given: float) -> float:
     return float(given)
 
 
-def _channels(image: NDArray[Any]) -> NDArray[Any]:
-    return colours("image", image[None])[0] if image.ndim == 1 else colours("image", image)
+def _channels(image: NDArray[Any], alpha: bool | None) -> NDArray[Any]:
+    if image.ndim == 1:
+        return colours("image", image[None], alpha)[0]
+    return colours("image", image, alpha)
 
 
-def _samples(image: NDArray[Any], masked: ArrayLike, missing: ArrayLike | None) -> Floats:
-    """The channels without alpha, and NaN in all those of a missing pixel."""
-    samples = _channels(image).astype(np.float64)
-    gaps = (~np.isfinite(samples) | _channels(np.broadcast_to(masked, image.shape))).any(-1)
+def _samples(channels: NDArray[Any], masked: Mask, missing: ArrayLike | None) -> Floats:
+    """The channels, with NaN in all those of a missing pixel."""
+    samples = channels.astype(np.float64)
+    gaps = (~np.isfinite(samples) | masked).any(-1)
     if missing is not None:
         marked = booleans("missing", missing)
         if marked.shape not in ((), gaps.shape):
             raise ValueError(f"missing: expected shape {gaps.shape}, but got {marked.shape}")
         gaps |= marked
-    elif image.dtype.type is np.uint16 and samples.shape[2:] == (1,):
-        gaps |= _dropouts(samples)
     if gaps.all():
         raise ValueError("image: every pixel is missing")
     samples[gaps] = np.nan
     return samples
-
-
-def _dropouts(depths: Floats) -> Mask:
-    """Readings scatter, so exact zeros that are far from all of them are not readings."""
-    readings = np.where(depths > 0, depths, np.nan)
-    are_apart = depths.any() and 0 < 10 * estimate_noise(readings, np.eye(1)) < np.nanmin(readings)
-    return np.asarray((depths[..., 0] == 0) & are_apart)
 
 
 def _inpainted(noisy: Floats, known: Mask) -> Floats:

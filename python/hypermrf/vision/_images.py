@@ -1,5 +1,6 @@
 """Whatever pictures users bring, in one form."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,36 +8,46 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from .._arrays import numbers
+from ._channels import colours
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
-# By the number of channels. The second of two and the last of four is alpha.
-_COLOUR_CHANNELS = {1: 1, 2: 1, 3: 3, 4: 3}
+
+@dataclass
+class Picture:
+    """An image as it was given, and what stretches it to run from about 0 to 1."""
+
+    pixels: NDArray[Any]
+    low: float
+    span: float
+
+    @classmethod
+    def of(cls, name: str, image: ArrayLike) -> "Picture":
+        pixels = colours(name, numbers(name, image))
+        least, most = float(pixels.min()), float(pixels.max())
+        if not np.isfinite([least, most]).all():
+            raise ValueError(f"{name}: must be finite; denoise() can fill in missing pixels")
+        # A few hot pixels must not flatten the rest.
+        sample = np.ix_(*(spread(np.arange(size), 150) for size in pixels.shape[:2]))
+        low, high = map(float, np.quantile(pixels[sample].astype(float), [0.001, 0.999]))
+        return cls(pixels, low, high - low or most - least or 1)
+
+    def __getitem__(self, index: Any) -> Floats:
+        return np.asarray((self.pixels[index] - self.low) / self.span, np.float32)
+
+    def shrunk(self, factor: int) -> Floats:
+        """The mean of each block. The last ones repeat the image's edge."""
+        rows, columns = (np.arange(0, size, factor) for size in self.pixels.shape[:2])
+        total = sum(self[np.minimum(rows + y, len(self.pixels) - 1)] for y in range(factor))
+        last = self.pixels.shape[1] - 1
+        parts = (np.take(total, np.minimum(columns + x, last), 1) for x in range(factor))
+        return np.asarray(sum(parts) / factor**2, np.float32)
 
 
-def colours(name: str, image: NDArray[Any]) -> NDArray[Any]:
-    """A view of shape `(rows, columns, 1 or 3)`, without alpha."""
-    channels = image[..., None] if image.ndim == 2 else image
-    if channels.ndim != 3 or channels.shape[2] not in _COLOUR_CHANNELS:
-        raise ValueError(
-            f"{name}: expected shape (rows, columns) or (rows, columns, 1 to 4 channels), "
-            f"but got {image.shape}"
-        )
-    if image.size == 0:
-        raise ValueError(f"{name}: is empty, with shape {image.shape}")
-    return channels[..., : _COLOUR_CHANNELS[channels.shape[2]]]
-
-
-def unit_colours(name: str, image: ArrayLike) -> Floats:
-    """As `colours`, stretched to run from about 0 to 1, so that type and scale do not matter."""
-    pixels = colours(name, numbers(name, image)).astype(np.float64)
-    if not np.isfinite(pixels).all():
-        raise ValueError(f"{name}: must be finite; denoise() can fill in missing pixels")
-    # A few hot pixels must not flatten the rest.
-    low, high = np.quantile(spread(pixels.reshape(-1, pixels.shape[2]), 20_000), [0.001, 0.999])
-    return np.asarray((pixels - low) / (high - low or np.ptp(pixels) or 1), np.float32)
+def enlarged(cells: NDArray[Any], factor: int, shape: tuple[int, ...]) -> NDArray[Any]:
+    return cells.repeat(factor, 1)[:, : shape[1]].repeat(factor, 0)[: shape[0]]
 
 
 def spread(rows: NDArray[Any], limit: int) -> NDArray[Any]:
@@ -44,9 +55,9 @@ def spread(rows: NDArray[Any], limit: int) -> NDArray[Any]:
     return rows[np.linspace(0, len(rows) - 1, min(limit, len(rows)), dtype=np.intp)]
 
 
-def on_borders(labels: Integers, reach: int) -> Mask:
+def on_borders(labels: Integers, reach: int | tuple[int, ...]) -> Mask:
     """Whether another label is within `reach` of each pixel."""
-    size = 2 * reach + 1
+    size = (2 * np.array(reach) + 1).tolist()
     return np.asarray(ndimage.maximum_filter(labels, size) != ndimage.minimum_filter(labels, size))
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
-from ._images import Floats, neighbour_pairs
+from ._images import Floats, Mask, neighbour_pairs
 
 # The median of the magnitude of a standard normal variable.
 _NORMAL_MEDIAN = 0.6745
@@ -14,16 +15,44 @@ _PATCH = 6
 _MOST_PATCHES = 100_000
 # Wider ones are flat surfaces.
 _WIDEST_TERRACE = 6
+# Noise leaves no constant block of this side. A constant block of the second is no terrace either.
+_NOISELESS, _PADDING = 5, 12
+# The share of patches, the quietest, that show whether the image has any place without texture.
+_QUIET_SHARE = 0.1
+# Texture's power in the finest band, at most, for each unit by which the coarse and the middle
+# band exceed that. Twice what scikit-image's grass shows, since too little smoothing does no harm.
+_TEXTURE_LEAKS = (1.1, 4.0)
+# Noise may be this much stronger in most of an image than in its quietest patches.
+_UNEVENNESS = 1.25
 
 
 def estimate_noise(samples: Floats, basis: Floats) -> Floats:
     """The noise's standard deviation in each channel of `samples @ basis`."""
-    # Clipping hides the noise, so pixels at either extreme say nothing about it.
+    # Clipping and padding hide the noise, so such pixels say nothing about it.
     inside = (samples > np.nanmin(samples)) & (samples < np.nanmax(samples))
+    inside &= ~_constant(samples, _NOISELESS)[..., None]
     channels = np.moveaxis(np.where(inside, samples, np.nan) @ basis, -1, 0)
-    # Content can only raise either estimate: texture the first, and edges the second.
-    scatters = [min(_scatter(channel), _weakest_mode(channel)) for channel in channels]
-    return np.maximum(scatters, _terracing(samples))
+    # Content can only raise an estimate: texture the first, and edges the second.
+    scatters = [
+        min(_scatter(channel), _weakest_mode(channel), _under_texture(channel))
+        for channel in channels
+    ]
+    return np.maximum(scatters, _terracing(np.where(padding(samples)[..., None], np.nan, samples)))
+
+
+def padding(samples: Floats) -> Mask:
+    """The pixels of large constant areas, such as a border or a blanked background."""
+    return _constant(samples, _PADDING)
+
+
+def _constant(samples: Floats, side: int) -> Mask:
+    """The pixels that lie in a constant block. A signal needs a longer one to rule out chance."""
+    pixels = np.nan_to_num(samples, nan=np.inf)
+    size = [side | 1] * 2 if samples.ndim == 3 else [4 * side + 1]
+    low, high = (
+        extreme(pixels, [*size, 1]) for extreme in (ndimage.minimum_filter, ndimage.maximum_filter)
+    )
+    return np.asarray(ndimage.maximum_filter(((low == high) & (low < np.inf)).all(-1), size))
 
 
 def on_levels_of(samples: Floats, values: Floats) -> Floats:
@@ -56,17 +85,42 @@ def _scatter(channel: Floats) -> float:
 
 def _weakest_mode(channel: Floats) -> float:
     """From the direction in which patches vary least. Infinite if there are too few patches."""
-    window = np.minimum(channel.shape, _PATCH)
-    stride = slice(None, None, max(1, int((channel.size / _MOST_PATCHES) ** (1 / channel.ndim))))
-    patches = sliding_window_view(channel, tuple(window))[(stride,) * channel.ndim]
-    patches = patches.reshape(-1, window.prod())
-    patches = patches[np.isfinite(patches).all(1)]
+    patches = _patches(channel)
     count, size = patches.shape
     if count < 100 * size:
         return np.inf
     least = np.linalg.eigvalsh(np.atleast_2d(np.cov(patches.T)))[0]
     # The least eigenvalue of a sample falls short by this factor (Marchenko and Pastur).
     return float(np.sqrt(max(least, 0)) / (1 - np.sqrt(size / count)))
+
+
+def _under_texture(channel: Floats) -> float:
+    """From the finest detail of the quietest patches, less what texture explains.
+
+    Noise has the same power in every band, and texture has less in the finer ones. Infinite for a
+    signal, or if there are too few patches.
+    """
+    patches = _patches(channel)
+    if patches.shape[1] < _PATCH**2 or len(patches) * _QUIET_SHARE < 100:
+        return np.inf
+    # Products of orthogonal polynomials. Those of degree 2 or less hold the smooth surfaces.
+    polynomials = np.linalg.qr(np.vander(np.arange(_PATCH), increasing=True))[0]
+    degrees = np.add.outer(np.arange(_PATCH), np.arange(_PATCH)).ravel()
+    powers = (patches @ np.kron(polynomials, polynomials)) ** 2
+    bands = [(degrees >= 3) & (degrees <= 5), (degrees >= 6) & (degrees <= 7), degrees >= 8]
+    means = np.stack([powers[:, band].mean(1) for band in bands], 1)
+    *coarser, finest = means[means[:, 0] <= np.quantile(means[:, 0], _QUIET_SHARE)].mean(0)
+    texture = np.min(np.multiply(_TEXTURE_LEAKS, np.subtract(coarser, finest)))
+    return float(np.sqrt(max(finest - texture, 0) if texture > 0 else _UNEVENNESS**2 * finest))
+
+
+def _patches(channel: Floats) -> Floats:
+    """Those without a gap, one in each row."""
+    window = np.minimum(channel.shape, _PATCH)
+    stride = slice(None, None, max(1, int((channel.size / _MOST_PATCHES) ** (1 / channel.ndim))))
+    patches = sliding_window_view(channel, tuple(window))[(stride,) * channel.ndim]
+    patches = patches.reshape(-1, window.prod())
+    return np.asarray(patches[np.isfinite(patches).all(1)])
 
 
 def _terracing(samples: Floats) -> float:

@@ -7,20 +7,25 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
-from skimage import measure
 
-from .._arrays import integers
+from .._arrays import integers, numbers
 from ..model import Model
 from ..potentials import PnPotts
 from ..result import Result
-from ._appearance import colour_costs, patch_distances
-from ._images import Floats, Integers, nearest_of, neighbour_pairs, on_borders, unit_colours
+from ._appearance import PATCH_EXAMPLES, colour_costs, patch_distances
+from ._connection import UNMARKED, attached, grown, looked_up, palette
+from ._images import Floats, Integers, Mask, Picture, enlarged, neighbour_pairs, on_borders, spread
 
-# Regions are found on a copy of about this many pixels; only their borders need all of them.
+# Regions are found on a copy of about this many pixels, and their borders on one of this many.
+# Only a narrow band of a larger image is solved at full size.
 _COARSE_PIXELS = 25_000
-# How far a border may then move, in pixels of that copy.
+_MIDDLE_PIXELS = 300_000
+# How far a border may move, in pixels of the coarse copy.
 _BAND = 3
-_UNMARKED = -1
+# A colour is plainly one class's if it costs this much more in every other.
+_PLAIN = 3.9
+# The cost of a class that is nowhere near the borders.
+_ABSENT = 100
 
 
 @overload
@@ -55,63 +60,125 @@ def segment(
         image: Grey or with channels last, of any type and scale.
         scribbles: 0 at unmarked pixels, and a positive class at the others, which they keep.
         threads: As for `Model.solve`.
-        return_result: Whether to also return the result of the last solve, which covers the box
-            around the borders and numbers the classes from 0.
+        return_result: Whether to also return the result of the last solve, which covers only the
+            pixels around the borders and numbers the classes from 0.
     """
-    image = unit_colours("image", image)
-    classes, seeds = _seeds(scribbles, image.shape[:2])
-    step = max(1, round((seeds.size / _COARSE_PIXELS) ** 0.5))
-    labels, remoteness = _regions(image, seeds, step, threads)
-    labels, result = _with_fine_borders(image, seeds, labels, remoteness, _BAND * step, threads)
-    segments = classes[_attached(labels, seeds)]
+    picture = Picture.of("image", image)
+    classes, seeds = _seeds(scribbles, picture.pixels.shape[:2])
+    factor = max(1, round((seeds.size / _MIDDLE_PIXELS) ** 0.5))
+    middle, middle_seeds = picture.shrunk(factor), _shrunk_seeds(seeds, factor)
+    step = max(1, round((middle_seeds.size / _COARSE_PIXELS) ** 0.5))
+    sources = [np.nonzero(seeds == index) for index in range(len(classes))]
+    cells = [(ys // (factor * step), xs // (factor * step)) for ys, xs in sources]
+    found, kept, remoteness, table = _regions(middle, cells, step, threads)
+
+    labels, remoteness = (enlarged(each, step, middle.shape) for each in (kept, remoteness))
+    labels = np.where(middle_seeds == UNMARKED, labels, middle_seeds)
+    band = on_borders(labels, _BAND * step)
+    labels, result = _with_fine_borders(
+        middle, middle_seeds, labels, remoteness, band, _BAND * step, threads
+    )
+    if factor > 1:
+        labels, result = _at_full_size(picture, seeds, labels, remoteness, factor, threads)
+
+    # The small copies lose thin parts, and with them all that hangs on those.
+    claims = looked_up(table.astype(seeds.dtype), picture)
+    if (found != kept).any():
+        lost = np.where(found != kept, found, UNMARKED).astype(seeds.dtype)
+        claims = np.where(claims == UNMARKED, enlarged(lost, factor * step, seeds.shape), claims)
+    segments = classes[attached(grown(labels, claims, seeds), seeds)]
     return (segments, result) if return_result else segments
 
 
 def _seeds(scribbles: ArrayLike, shape: tuple[int, ...]) -> tuple[Integers, Integers]:
     """The classes, and each pixel's index among them."""
-    marks = integers("scribbles", scribbles)
+    marks = numbers("scribbles", scribbles)
     if marks.shape != shape:
         raise ValueError(f"scribbles: expected shape {shape}, but got {marks.shape}")
-    if marks.min() < 0:
-        raise ValueError(f"scribbles: must be 0 or a positive class, but one is {marks.min()}")
-    classes = np.unique(marks[marks > 0])
+    is_marked = marks != 0
+    classes, indices = np.unique(integers("scribbles", marks[is_marked]), return_inverse=True)
     if classes.size == 0:
         raise ValueError("scribbles: no pixel is marked; 0 means unmarked, and classes start at 1")
-    return classes, np.where(marks > 0, np.searchsorted(classes, marks), _UNMARKED).astype(np.int32)
+    if classes[0] < 0:
+        raise ValueError(f"scribbles: must be 0 or a positive class, but one is {classes[0]}")
+    seeds = np.full(shape, UNMARKED, np.min_scalar_type(-len(classes)))
+    seeds[is_marked] = indices
+    return classes, seeds
+
+
+def _shrunk_seeds(seeds: Integers, factor: int) -> Integers:
+    """A cell takes any scribble in it, since sampling would lose thin ones."""
+    small = np.full([-(-size // factor) for size in seeds.shape], UNMARKED, seeds.dtype)
+    rows, columns = np.nonzero(seeds != UNMARKED)
+    small[rows // factor, columns // factor] = seeds[rows, columns]
+    return small
 
 
 def _regions(
-    image: Floats, seeds: Integers, step: int, threads: int | None
-) -> tuple[Integers, Floats]:
-    """Solves on every `step`-th pixel, and returns the labels and the remoteness at full size."""
-    rows, columns = (np.arange(size) // step for size in seeds.shape)
-    centres = (np.minimum(np.arange(0, size, step) + step // 2, size - 1) for size in seeds.shape)
+    image: Floats, cells: list[tuple[Integers, Integers]], step: int, threads: int | None
+) -> tuple[Integers, Integers, Floats, Integers]:
+    """Solves on every `step`-th pixel, where `cells` are each class's scribbles.
+
+    Returns the labels; the same without the regions that touch no scribble; the remoteness; and a
+    table of the colours that are plainly one class's.
+    """
+    centres = (np.minimum(np.arange(0, n, step) + step // 2, n - 1) for n in image.shape[:2])
     # Roughness tells apart textures of one colour, such as fur and stone.
     roughness = ndimage.uniform_filter(np.abs(ndimage.laplace(image.mean(-1))), 2 * step + 1)
     features = np.dstack([image, 0.5 * roughness])[np.ix_(*centres)]
     small = features[..., :-1]
-    # A cell takes any scribble in it, since sampling would lose thin ones.
-    marks = [np.nonzero(seeds == index) for index in range(seeds.max() + 1)]
-    cells: list[tuple[Integers, Integers]] = [(rows[ys], columns[xs]) for ys, xs in marks]
-    small_seeds = np.full(small.shape[:2], _UNMARKED)
+    seeds = np.full(small.shape[:2], UNMARKED, np.min_scalar_type(-len(cells)))
     for index, cell in enumerate(cells):
-        small_seeds[cell] = index
+        seeds[cell] = index
 
-    examples = [features[cell] for cell in cells]
+    examples = scribbled = [features[cell] for cell in cells]
     costs = colour_costs(features, examples)
     remoteness = _remoteness(small, costs, cells)
-    for _ in range(2):
+    for is_last in (False, True):
         model = _smooth_model(costs + 4 * remoteness, small, strength=5, diagonals=True)
-        model.fix(small_seeds)
+        model.fix(seeds)
         result = model.solve(method="min_marginals", max_iterations=4, threads=threads)
-        labels = _attached(result.labels, small_seeds)
+        found = result.labels.astype(seeds.dtype)
+        kept = attached(found, seeds)
         # Regions show more of their classes' colours than scribbles do.
-        found = [
-            np.vstack([features[labels == index], some]) for index, some in enumerate(examples)
-        ]
-        costs = colour_costs(features, found)
-    enlarged = np.ix_(rows, columns)
-    return np.where(seeds == _UNMARKED, labels[enlarged], seeds), remoteness[enlarged]
+        shown = np.where(found == kept, kept, UNMARKED)
+        examples = [np.vstack([features[shown == k], some]) for k, some in enumerate(scribbled)]
+        costs = costs if is_last else colour_costs(features, examples)
+    costs = colour_costs(palette(small.shape[2]), [each[:, :-1] for each in examples])
+    table = np.where((costs < _PLAIN).sum(-1) == 1, costs.argmin(-1), UNMARKED)
+    return found, kept, remoteness, table
+
+
+def _at_full_size(
+    picture: Picture,
+    seeds: Integers,
+    small: Integers,
+    remoteness: Floats,
+    factor: int,
+    threads: int | None,
+) -> tuple[Integers, Result]:
+    """Enlarges the labels `small`, and solves the tiles along their borders as one tall image."""
+    labels = np.where(seeds == UNMARKED, enlarged(small, factor, seeds.shape), seeds)
+    side, margin, reach = 8, 2, factor + 1
+    # One class has no border, and gets the tiles of its scribbles.
+    corners = np.argwhere(on_borders(small, 1))
+    corners = corners if corners.size else np.argwhere(seeds != UNMARKED) // factor
+    tops, lefts = np.unique(corners // side, axis=0).T * side * factor
+    offsets = np.arange(-margin * factor, (side + margin) * factor)
+    rows = (tops[:, None, None] + offsets[:, None]).clip(0, len(seeds) - 1)
+    columns = (lefts[:, None, None] + offsets).clip(0, seeds.shape[1] - 1)
+    tiles = labels[rows, columns]
+    band = on_borders(tiles, (0, reach, reach))
+    band[:, :2] = band[:, -2:] = False  # So that no clique joins two tiles.
+    parts = picture[rows, columns], seeds[rows, columns], tiles
+    tall = (np.concatenate(part) for part in (*parts, remoteness[rows // factor, columns // factor]))
+    image, tall_seeds, tall_labels, tall_remoteness = tall
+    solved, result = _with_fine_borders(
+        image, tall_seeds, tall_labels, tall_remoteness, np.concatenate(band), reach, threads
+    )
+    inner = slice(margin * factor, -margin * factor)
+    labels[rows[:, inner], columns[..., inner]] = solved.reshape(tiles.shape)[:, inner, inner]
+    return labels, result
 
 
 def _remoteness(image: Floats, costs: Floats, sources: list[tuple[Integers, Integers]]) -> Floats:
@@ -137,24 +204,31 @@ def _with_fine_borders(
     seeds: Integers,
     labels: Integers,
     remoteness: Floats,
+    band: Mask,
     reach: int,
     threads: int | None,
 ) -> tuple[Integers, Result]:
-    """Solves again within `reach` of the borders, with the appearance of what lies beside them."""
-    band = on_borders(labels, reach)
+    """Solves again in `band`, with the appearance of what lies within `reach` of it."""
     # The fixed rim holds the cliques that reach into the band. One class has no border at all.
-    solved = ndimage.maximum_filter(band, 5) if band.any() else seeds != _UNMARKED
+    solved = ndimage.maximum_filter(band, 5) if band.any() else seeds != UNMARKED
     beside = ndimage.maximum_filter(solved, 2 * reach + 1)
     patches = sliding_window_view(np.pad(image, [(1, 1), (1, 1), (0, 0)], "edge"), (3, 3), (0, 1))
     indices = range(remoteness.shape[-1])
 
     unary, distances = np.zeros((2, *remoteness.shape), np.float32)
-    colours = [image[beside & (labels == index)] for index in indices]
-    unary[solved] = colour_costs(image[solved], colours) + 2 * remoteness[solved]
+    present = [index for index in indices if (beside & (labels == index)).any()]
+    colours = [image[beside & (labels == index)] for index in present]
     queries = patches[solved].reshape(solved.sum(), -1)
-    for index in indices:
-        sure = patches[(beside & ~band & (labels == index)) | (seeds == index)]
-        distances[solved, index] = patch_distances(queries, sure.reshape(len(sure), -1))
+    costs, far = np.full((2, len(queries), len(indices)), _ABSENT, np.float32)
+    costs[:, present] = colour_costs(image[solved], colours)
+    for index in present:
+        own = beside & (labels == index)
+        sure = (own & ~band) | (seeds == index)
+        places = spread(np.argwhere(sure if sure.any() else own), PATCH_EXAMPLES)
+        examples = patches[tuple(places.T)].reshape(len(places), -1)
+        far[:, index] = patch_distances(queries, examples)
+    unary[solved] = costs + 2 * remoteness[solved]
+    distances[solved] = np.minimum(far, far[:, present].max(1, keepdims=True))
 
     (box,) = ndimage.find_objects(solved.astype(np.uint8))
     model = _smooth_model(unary[box], image[box], strength=8, mask=solved[box])
@@ -182,10 +256,3 @@ def _smooth_model(
     if max(model.shape) > 1:
         model.add_edges(image, strength, diagonals=diagonals)
     return model
-
-
-def _attached(labels: Integers, seeds: Integers) -> Integers:
-    """Hands each region that touches no scribble over to its neighbours."""
-    regions = measure.label(labels + 1, connectivity=2)
-    attached = np.isin(regions, regions[seeds != _UNMARKED])
-    return labels if attached.all() else labels[nearest_of(attached)]

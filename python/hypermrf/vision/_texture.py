@@ -9,12 +9,12 @@ from ._images import Floats, Mask, nearest_of
 _NUDGE = 0.1
 
 
-def blend_of_filters(noisy: Floats, known: Mask) -> tuple[Floats, Floats]:
+def blend_of_filters(noisy: Floats, known: Mask, judged: Mask) -> tuple[Floats, Floats]:
     """The mix of standard filters with the least estimated error, and its degrees of freedom.
 
     A pixel's freedom is how far it follows its own noise. By Stein's lemma, the squared error is
     the squared residual plus twice the freedom, up to a constant. One random probe measures it
-    (Ramani, Blu and Unser, 2008).
+    (Ramani, Blu and Unser, 2008). Only the `judged` pixels have a say in the mix.
     """
     probe = np.random.default_rng(2008).choice([-1.0, 1.0], noisy.shape)
     # An inpainted pixel repeats the noise of those around it.
@@ -22,7 +22,7 @@ def blend_of_filters(noisy: Floats, known: Mask) -> tuple[Floats, Floats]:
     outputs = _filtered(noisy)
     freedoms = (_filtered(noisy + _NUDGE * probe) - outputs) * probe[..., None] / _NUDGE
     residuals = outputs - noisy[..., None]
-    channels = zip(residuals[known].swapaxes(0, 1), freedoms[known].mean(0), strict=True)
+    channels = zip(residuals[judged].swapaxes(0, 1), freedoms[judged].mean(0), strict=True)
     shares = np.array([_best_shares(*channel) for channel in channels])
     return (outputs * shares).sum(-1), (freedoms * shares).sum((-2, -1))
 
