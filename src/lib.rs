@@ -29,6 +29,7 @@ mod inference;
 mod io;
 mod kernel;
 mod model;
+mod moves;
 mod network;
 mod presolve;
 mod primal;

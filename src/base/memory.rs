@@ -74,6 +74,15 @@ pub fn grow<T>(what: &str, items: &mut Vec<T>, more: usize, bytes: usize) -> Res
     items.try_reserve(more).map_err(|_| out_of_memory(what, size_of_val(&items[..]) as f64))
 }
 
+/// Makes working space at least `len` long. What it held is lost if it has to grow.
+pub fn extend_zeroed<T: Zeroable>(what: &str, items: &mut Vec<T>, len: usize) -> Result<()> {
+    if items.len() < len {
+        *items = Vec::new();
+        *items = zeroed(what, len + len / 4)?;
+    }
+    Ok(())
+}
+
 /// An array that starts on a cache line.
 #[derive(Clone, Debug, Default)]
 pub struct Buffer<T> {

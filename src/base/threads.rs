@@ -91,8 +91,15 @@ impl Interrupt {
         if self.is_due() { Err(Self::error()) } else { Ok(()) }
     }
 
+    /// The error that [`Self::check`] gives.
     pub fn error() -> Error {
         io::Error::from(io::ErrorKind::Interrupted).into()
+    }
+
+    /// Cuts `0..len` into pieces of light work, with a [`Self::check`] before each.
+    pub fn pieces(&self, len: usize) -> impl Iterator<Item = Result<Range<usize>>> {
+        const PIECE: usize = 1 << 16;
+        (0..len).step_by(PIECE).map(move |at| self.check().map(|()| at..len.min(at + PIECE)))
     }
 
     pub fn is_due(&self) -> bool {

@@ -112,16 +112,14 @@ pub struct Lists {
     pub rank: Buffer<u32>,
 }
 
-impl Lists {
-    #[inline(always)]
-    fn between(&self, from: usize, to: usize) -> impl Iterator<Item = Link> {
-        let link = |(&[head, back], out): (&[u32; 2], _)| Link {
-            head: head as usize,
-            out,
-            back: back as usize,
-        };
-        self.ends[from..to].iter().zip(from..to).map(link)
-    }
+#[inline(always)]
+fn between(ends: &[[u32; 2]], from: usize, to: usize) -> impl Iterator<Item = Link> {
+    let link = |(&[head, back], out): (&[u32; 2], _)| Link {
+        head: head as usize,
+        out,
+        back: back as usize,
+    };
+    ends[from..to].iter().zip(from..to).map(link)
 }
 
 impl Arcs for &Lists {
@@ -132,12 +130,40 @@ impl Arcs for &Lists {
 
     #[inline(always)]
     fn links(self, node: usize) -> impl Iterator<Item = Link> {
-        self.between(self.first(node), self.first(node + 1))
+        between(&self.ends, self.first(node), self.first(node + 1))
     }
 
     #[inline(always)]
     fn links_from(self, node: usize, out: u32) -> impl Iterator<Item = Link> {
-        let onwards = self.between(out as usize, self.first(node + 1));
-        onwards.chain(self.between(self.first(node), out as usize))
+        let onwards = between(&self.ends, out as usize, self.first(node + 1));
+        onwards.chain(between(&self.ends, self.first(node), out as usize))
+    }
+}
+
+/// Listed arcs, of which each node may use only the first few that it has room for.
+#[derive(Clone, Copy)]
+pub struct Spans<'a> {
+    /// Each node's first arc, and the one after its last.
+    pub spans: &'a [[u32; 2]],
+    /// Each arc's head and opposite.
+    pub ends: &'a [[u32; 2]],
+}
+
+impl Arcs for Spans<'_> {
+    #[inline(always)]
+    fn first(self, node: usize) -> usize {
+        self.spans[node][0] as usize
+    }
+
+    #[inline(always)]
+    fn links(self, node: usize) -> impl Iterator<Item = Link> {
+        let [first, end] = self.spans[node];
+        between(self.ends, first as usize, end as usize)
+    }
+
+    #[inline(always)]
+    fn links_from(self, node: usize, out: u32) -> impl Iterator<Item = Link> {
+        let [first, end] = self.spans[node].map(|arc| arc as usize);
+        between(self.ends, out as usize, end).chain(between(self.ends, first, out as usize))
     }
 }

@@ -1,14 +1,19 @@
 //! A submodular term as the edges of a graph.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::parts::{Parts, Scale};
-use crate::base::threads::map_pieces;
+use super::residues::Residue;
+use crate::base::threads::{Interrupt, map_pieces};
 use crate::model::cliques::Cliques;
 use crate::model::costs::Costs;
 use crate::model::potential::{RobustPnPotts, Structure};
 use crate::model::term::{Term, weighted};
 
+/// Tables per parallel task.
+const PIECE: usize = 1 << 11;
 const LABELLINGS: [[u32; 2]; 4] = [[0, 0], [0, 1], [1, 0], [1, 1]];
 
 /// The quickest way to a term's parts.
@@ -97,28 +102,40 @@ pub struct Edges<'a> {
 }
 
 impl<'a> Edges<'a> {
-    /// Nothing unless every clique is submodular, and of a kind that is known here.
-    pub fn new(term: &'a Term) -> Option<Self> {
-        let (mut buffer, count) = (Vec::new(), term.cliques.count());
+    /// Adds what is not submodular to `residues`. Nothing if that makes more than `most`, if the term
+    /// is of a kind that is not known here, or if it is interrupted.
+    pub fn new(
+        term: &'a Term,
+        (residues, most): (&mut Vec<Residue>, usize),
+        interrupt: &Interrupt,
+    ) -> Option<Self> {
+        let shared = || {
+            let mut buffer = Vec::new();
+            let clique = term.clique(0, term.cliques.members(0, &mut buffer));
+            let table = LABELLINGS.map(|labels| term.potential.cost(&clique, &labels));
+            let (parts, residues) = Parts::of(table, term.potential.span(0, 2).least);
+            (residues == [0.0; 2]).then_some(parts)
+        };
+        let is_shared = !term.summary.negative_weights && term.potential.is_shared();
         let form = match Consensus::new(term) {
             consensus if term.cliques.size() != Some(2) => Form::Flags(consensus?),
             Some(Consensus { costs: None, default, .. }) => Form::Penalties(default),
-            _ if !term.summary.negative_weights && term.potential.is_shared() => {
-                let clique = term.clique(0, term.cliques.members(0, &mut buffer));
-                let table = LABELLINGS.map(|labels| term.potential.cost(&clique, &labels));
-                let (parts, is_submodular) = Parts::of(table, term.potential.span(0, 2).least);
-                is_submodular.then_some(Form::Shared(parts))?
-            }
-            _ => {
-                let are_submodular = |mut cliques: Range<usize>| {
-                    let mut buffer = Vec::new();
-                    cliques.all(|at| tabulate(term, at, term.cliques.members(at, &mut buffer)).1)
-                };
-                let pieces = || map_pieces(count, 1 << 13, are_submodular);
-                (are_submodular(0..count.min(16)) && !pieces().contains(&false))
-                    .then_some(Form::Tables)?
-            }
+            _ => is_shared.then(shared).flatten().map_or(Form::Tables, Form::Shared),
         };
+        if let Form::Tables = form {
+            let found = AtomicUsize::new(residues.len());
+            let pieces = map_pieces(term.cliques.count(), PIECE, |cliques| {
+                (found.load(Relaxed) <= most && !interrupt.is_due()).then_some(())?;
+                let mut own = Vec::new();
+                term.cliques.for_each_of_size(cliques, |at, nodes| {
+                    let costs = tabulate(term, at, &nodes).1.into_iter().zip(0..);
+                    let left = costs.filter(|(cost, _)| *cost > 0.0);
+                    own.extend(left.map(|(cost, label)| Residue { nodes, label, cost }));
+                });
+                (found.fetch_add(own.len(), Relaxed) + own.len() <= most).then_some(own)
+            });
+            residues.extend(pieces.into_iter().collect::<Option<Vec<_>>>()?.concat());
+        }
         Some(Self { term, form })
     }
 
@@ -197,6 +214,6 @@ impl<'a> Edges<'a> {
 }
 
 #[inline]
-fn tabulate(term: &Term, clique: usize, members: &[u32]) -> (Parts<f64>, bool) {
+fn tabulate(term: &Term, clique: usize, members: &[u32]) -> (Parts<f64>, [f64; 2]) {
     Parts::of(LABELLINGS.map(|labels| term.cost(clique, members, &labels)), term.span(clique).least)
 }

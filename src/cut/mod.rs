@@ -1,4 +1,4 @@
-//! Minimum cuts, for models with two labels whose terms are submodular. See docs/cuts.md.
+//! Minimum cuts, for models with two labels whose terms are submodular, or nearly. See docs/cuts.md.
 //!
 //! Costs above the floor are rounded down to whole numbers. A flow then only moves cost between
 //! nodes and arcs, exactly, so what the nodes must pay is a lower bound at every moment.
@@ -10,15 +10,21 @@ mod lattice;
 mod lists;
 mod parts;
 mod region;
+mod residues;
+mod reusable;
 mod search;
 
+use std::mem::take;
 use std::sync::Arc;
 
 use self::arcs::{Arcs, Unrolled};
 use self::edges::Edges;
 use self::graph::{Graph, Shape, slab};
-use self::parts::{Scale, charge};
+use self::parts::charge;
+pub use self::parts::Scale;
+pub use self::reusable::Reusable;
 use self::region::{FREE, Region};
+use self::residues::{Multiplier, Residue};
 use self::search::Search;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
@@ -36,25 +42,38 @@ const PIECE: usize = 1 << 15;
 const FEW: usize = 32;
 /// Strips share the work of overlapping windows, and win if a node is in more than this many.
 const MAX_OVERLAP: usize = 16;
+/// A model is nearly submodular if no more than one clique in this many is not.
+const NEARLY: usize = 64;
+/// The work of building a node or an arc, and of one visit in the search for a flow.
+const BUILD_WORK: u64 = 5;
+pub const VISIT_WORK: u64 = 15;
 
-/// A model that a cut can solve.
+/// A model that a cut can solve or, if it has residues, bound.
 pub struct Submodular<'a> {
     model: &'a Model,
     terms: Vec<Edges<'a>>,
+    residues: Vec<Residue>,
 }
 
 impl<'a> Submodular<'a> {
-    pub fn new(model: &'a Model) -> Option<Self> {
+    /// Nothing if the model is not nearly submodular, or if it is interrupted.
+    pub fn new(model: &'a Model, interrupt: &Interrupt) -> Option<Self> {
         (model.labels() == 2).then_some(())?;
-        let terms: Vec<_> =
-            model.terms.iter().map(|term| Edges::new(term)).collect::<Option<_>>()?;
+        let cliques: usize = model.terms.iter().map(|term| term.cliques.count()).sum();
+        let mut residues = Vec::new();
+        let edges = |term: &'a Arc<Term>| Edges::new(term, (&mut residues, cliques / NEARLY), interrupt);
+        let terms: Vec<_> = model.terms.iter().map(edges).collect::<Option<_>>()?;
         let edges = terms.iter().map(Edges::count).sum::<usize>();
         let windows = terms.iter().filter(|edges| edges.flags() > 0).map(Edges::cliques);
         let windows = windows.filter(|cliques| matches!(cliques, Cliques::Window(_)));
         let overlap: usize = windows.map(Cliques::memberships).sum();
         // Nodes and listed arcs are numbered in 32 bits.
         let fits = u32::try_from(model.node_count() + 2 * edges).is_ok();
-        (fits && overlap <= MAX_OVERLAP * model.node_count()).then_some(Self { model, terms })
+        (fits && overlap <= MAX_OVERLAP * model.node_count()).then_some(Self { model, terms, residues })
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.residues.is_empty()
     }
 }
 
@@ -67,6 +86,11 @@ pub struct Cut {
     parts: usize,
     /// The unary costs that the graph holds, once it has been solved.
     nodes: Option<Nodes>,
+    multipliers: Vec<Multiplier>,
+    /// The places of the nodes whose multipliers have changed since the last solve.
+    moved: Vec<usize>,
+    /// The work of building it, until a solve has counted that.
+    work: u64,
 }
 
 /// What a flow shows.
@@ -78,17 +102,36 @@ pub struct Outcome {
     pub rounding: f64,
     /// Whether the flow is a maximum. If not, the cut must not be solved again.
     pub is_finished: bool,
+    pub work: u64,
 }
 
 impl Cut {
     /// A graph in which costs from `ceiling` up may count as less, though not less than `ceiling`.
-    /// Nothing if it is interrupted.
-    pub fn new(problem: &Submodular, ceiling: f64, interrupt: &Interrupt) -> Result<Option<Self>> {
-        let Submodular { model, terms } = problem;
-        let parts = model.node_count() + 3 * terms.iter().map(Edges::count).sum::<usize>();
+    /// Residues' multipliers start with steps of about `typical`. Nothing if it is interrupted.
+    pub fn new(problem: &Submodular, [ceiling, typical]: [f64; 2], interrupt: &Interrupt) -> Result<Option<Self>> {
+        let Submodular { model, terms, residues } = problem;
+        let parts = model.node_count() + 3 * terms.iter().map(Edges::count).sum::<usize>() + residues.len();
         let scale = Scale::new(ceiling);
         let graph = Graph::new(model.node_count(), terms, scale, interrupt)?;
-        Ok(graph.map(|graph| Self { graph, scale, terms: model.terms.clone(), parts, nodes: None }))
+        let multiplier = |&residue| Multiplier::new(residue, scale.whole(typical));
+        Ok(graph.map(|graph| Self {
+            graph,
+            scale,
+            terms: model.terms.clone(),
+            parts,
+            nodes: None,
+            multipliers: residues.iter().map(multiplier).collect(),
+            moved: Vec::new(),
+            work: BUILD_WORK * parts as u64,
+        }))
+    }
+
+    /// Moves the multipliers of the residues that `labels` do not pay in full, and returns whether
+    /// there were any. The next solve may then give a higher bound.
+    pub fn tighten(&mut self, labels: &[Label]) -> bool {
+        let raise = |each: &mut Multiplier| each.raise(labels, &mut self.graph, self.scale);
+        self.moved.extend(self.multipliers.iter_mut().filter_map(raise).flatten());
+        !self.moved.is_empty()
     }
 
     /// Whether `model` differs from this cut's in no more than its unary costs.
@@ -100,10 +143,13 @@ impl Cut {
     }
 
     pub fn solve(&mut self, nodes: &Nodes, interrupt: &Interrupt) -> Result<Outcome> {
-        let changed = self.follow(nodes);
+        let (mut changed, moved) = (self.follow(nodes), take(&mut self.moved));
+        changed.iter_mut().for_each(|changed| changed.extend(&moved));
+        changed.iter_mut().for_each(|changed| changed.sort_unstable());
+        changed.iter_mut().for_each(Vec::dedup);
         let Graph { shape, flow, reach, .. } = &mut self.graph;
         let job = (changed.as_deref(), *reach, interrupt);
-        let finished = match shape {
+        let visits = match shape {
             Shape::Lists(lists) => maximise(flow.region(&*lists), job),
             Shape::Lattice(lattice) => {
                 if let Some(arcs) = Unrolled::<4>::of(lattice) {
@@ -117,7 +163,10 @@ impl Cut {
                 }
             }
         };
-        self.outcome(nodes.domain.nodes(), finished.is_some())
+        let nodes = nodes.domain.nodes();
+        let work = VISIT_WORK * visits.unwrap_or(0) as u64 + BUILD_WORK * nodes as u64;
+        let work = work + take(&mut self.work);
+        self.outcome(nodes, visits.is_some(), work)
     }
 
     /// Brings the unary costs up to date. Returns the nodes that changed, if they are few.
@@ -147,7 +196,7 @@ impl Cut {
         (old.is_some() && count <= flow.excess.len().div_ceil(FEW)).then(|| changed.collect())
     }
 
-    fn outcome(&self, nodes: usize, is_finished: bool) -> Result<Outcome> {
+    fn outcome(&self, nodes: usize, is_finished: bool, work: u64) -> Result<Outcome> {
         let Graph { shape, flow, base, .. } = &self.graph;
         let (excess, depth) = (&*flow.excess, &*flow.depth);
         let mut labels = Buffer::zeroed("the labels", nodes)?;
@@ -167,6 +216,7 @@ impl Cut {
             flow: self.scale.cost(base + deficits.iter().sum::<i128>()),
             rounding: self.scale.cost(self.parts as i128),
             is_finished,
+            work,
         })
     }
 }
@@ -175,7 +225,7 @@ impl Cut {
 fn maximise<A: Arcs>(
     mut whole: Region<A>,
     (changed, reach, interrupt): (Option<&[usize]>, usize, &Interrupt),
-) -> Option<()> {
+) -> Option<usize> {
     if let Some(changed) = changed {
         return Search::new(interrupt).resume(&mut whole, changed.iter().copied());
     }
@@ -183,9 +233,8 @@ fn maximise<A: Arcs>(
         (!interrupt.is_due()).then_some(())?;
         Search::new(interrupt).start(slab)
     };
-    let join = |both: &mut Region<A>, middle: usize, [one, other]: [Option<()>; 2]| {
-        one.and(other)?;
-        Search::new(interrupt).resume(both, middle - reach..middle + reach)
+    let join = |both: &mut Region<A>, middle: usize, [one, other]: [Option<usize>; 2]| {
+        Some(one? + other? + Search::new(interrupt).resume(both, middle - reach..middle + reach)?)
     };
     whole.divide(slab(whole.nodes().len(), reach), &start, &join)
 }

@@ -12,13 +12,13 @@ pub struct Parts<T> {
 }
 
 impl Parts<f64> {
-    /// Moves each row's and then each column's least cost to its node. What that leaves of
-    /// agreeing labels is dropped, which can only lower a bound; the flag says that it is no more
-    /// than rounding, so that the table is submodular.
+    /// Moves each row's and then each column's least cost to its node. What that leaves for
+    /// agreeing on each label is returned apart. It is zero if the table is submodular, since what is
+    /// no more than rounding is dropped, which can only lower a bound.
     ///
     /// No part is more than an entry that pays it, so their rounding is relative to the energy.
     #[inline]
-    pub fn of(table: [f64; 4], floor: f64) -> (Self, bool) {
+    pub fn of(table: [f64; 4], floor: f64) -> (Self, [f64; 2]) {
         let less = |cost: f64, part: f64| if cost == f64::INFINITY { cost } else { cost - part };
         let [a, b, c, d] = table.map(|cost| less(cost, floor));
         let rows = [lesser(a, b), lesser(c, d)];
@@ -26,11 +26,12 @@ impl Parts<f64> {
         let columns = [lesser(a, c), lesser(b, d)];
         let largest = table.into_iter().filter(|cost| cost.is_finite()).map(f64::abs);
         let rounding = 8.0 * f64::EPSILON * largest.fold(0.0, greater);
-        let is_spent = |label: usize, cost: f64| {
-            rows[label] == f64::INFINITY || cost <= columns[label] + rounding
+        let residue = |label: usize, cost: f64| {
+            let is_spent = rows[label] == f64::INFINITY || cost <= columns[label] + rounding;
+            if is_spent { 0.0 } else { cost - columns[label] }
         };
         let arcs = [less(b, columns[1]), less(c, columns[0])];
-        (Self { nodes: [rows, columns], arcs }, is_spent(0, a) && is_spent(1, d))
+        (Self { nodes: [rows, columns], arcs }, [residue(0, a), residue(1, d)])
     }
 
     #[inline(always)]
@@ -62,7 +63,7 @@ pub fn charge(excess: &mut i64, [zero, one]: [i64; 2]) -> i128 {
 }
 
 /// Turns costs into whole numbers, never upwards. It is a power of two, so scaling is exact.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Scale(f64);
 
 impl Scale {
@@ -75,6 +76,19 @@ impl Scale {
     #[inline(always)]
     pub fn whole(self, cost: f64) -> i64 {
         lesser(cost * self.0, LIMIT as f64) as i64
+    }
+
+    /// How much more `cost` is than `other`, within half the limit, so that a few such can be
+    /// summed. Two infinite costs count as equal.
+    #[inline(always)]
+    pub fn difference(self, cost: f64, other: f64) -> i64 {
+        const MOST: f64 = (LIMIT / 2) as f64;
+        ((cost - other) * self.0).clamp(-MOST, MOST) as i64
+    }
+
+    /// The scale whose unit is so many bits larger.
+    pub fn coarser(self, bits: u32) -> Self {
+        Self(self.0 / f64::from(1 << bits))
     }
 
     pub fn cost(self, whole: i128) -> f64 {

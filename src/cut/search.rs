@@ -23,6 +23,7 @@ const STRIDE: usize = 1 << 14;
 const SHARING: usize = 4;
 
 /// Every method returns nothing if it is interrupted, which leaves a valid flow but no forest.
+/// The public ones otherwise return the number of visits to nodes.
 pub struct Search<'a> {
     interrupt: &'a Interrupt,
     visits: usize,
@@ -64,7 +65,7 @@ impl<'a> Search<'a> {
     }
 
     /// Solves a region that has no forest.
-    pub fn start<A: Arcs>(mut self, region: &mut Region<A>) -> Option<()> {
+    pub fn start<A: Arcs>(mut self, region: &mut Region<A>) -> Option<usize> {
         let (mut region, mut roots) = (region.reborrow(), Vec::new());
         for node in region.nodes() {
             self.visit()?;
@@ -93,7 +94,7 @@ impl<'a> Search<'a> {
         mut self,
         region: &mut Region<A>,
         nodes: impl Iterator<Item = usize>,
-    ) -> Option<()> {
+    ) -> Option<usize> {
         for node in nodes {
             let depth = &mut region.depth[node];
             if region.excess[node] < 0 {
@@ -109,13 +110,13 @@ impl<'a> Search<'a> {
         self.run(region)
     }
 
-    fn run<A: Arcs>(&mut self, region: &mut Region<A>) -> Option<()> {
+    fn run<A: Arcs>(&mut self, region: &mut Region<A>) -> Option<usize> {
         let mut budget = 0;
         loop {
             self.prune(region.reborrow())?;
             self.grow(region.reborrow(), budget)?;
             if self.loaded.is_empty() {
-                return Some(());
+                return Some(self.visits);
             }
             let before = self.visits + SHARING * self.loaded.len();
             self.drain(region.reborrow())?;

@@ -13,6 +13,7 @@ mod layout;
 mod narrowing;
 mod rounding;
 mod shortlist;
+mod start;
 mod subgradient;
 mod sweep;
 #[cfg(test)]

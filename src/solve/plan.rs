@@ -2,12 +2,14 @@
 //! options, and nothing else.
 
 use super::subsolvers::*;
+use super::tuning::moves::{LEAST_COSTS, MANY_LABELS};
 use super::tuning::routing::*;
 use super::{Decomposition, Method, Options};
 use crate::model::Model;
 use crate::model::cliques::Cliques;
 use crate::model::potential::Structure;
 use crate::model::term::Term;
+use crate::moves;
 use crate::slave::Family;
 
 pub type Plan<'a> = Vec<Box<dyn Subsolver<'a> + 'a>>;
@@ -24,7 +26,12 @@ pub fn plan<'a>(model: &'a Model, options: &Options) -> Plan<'a> {
             add(&mut plan, Reinforcement::default());
         }
         (Method::Auto, Decomposition::Auto) => {
-            add_if(&mut plan, MinimumCut::new(model));
+            add_if(&mut plan, (model.labels() == 2).then(MinimumCut::default));
+            if let Some(need) = need_for_moves(model) {
+                add(&mut plan, CoarseToFine(need));
+                add(&mut plan, Descent(need));
+                add(&mut plan, Flows::default());
+            }
             add_if(&mut plan, entries_for_tables(model).map(Tables::new));
             add(&mut plan, Elimination::default());
             add(&mut plan, Core::default());
@@ -46,6 +53,26 @@ fn add_if<'a>(plan: &mut Plan<'a>, subsolver: Option<impl Subsolver<'a> + 'a>) {
 /// Whether the solve starts on the caller's thread.
 pub fn is_serial(model: &Model) -> bool {
     model.node_count() * model.labels() <= SERIAL_COSTS
+}
+
+/// How soon a model needs graph-cut moves, if they apply.
+fn need_for_moves(model: &Model) -> Option<Need> {
+    let is_slow_on_chains = |term: &Term| match term.structure() {
+        Structure::LabelCosts(_) | Structure::ValuePotts(_) => true,
+        Structure::Table(_) | Structure::Seam(_) => model.labels() >= MANY_LABELS,
+        Structure::Distance(_) => model.labels() >= MANY_LABELS && term.domain.vectors.is_some(),
+        _ => false,
+    };
+    let links = |term: &Term| term.cliques.memberships().saturating_sub(term.cliques.count());
+    // Chains and the table engine solve a forest outright.
+    let has_cycles = model.terms.iter().map(|term| links(term)).sum::<usize>() >= model.node_count();
+    let has_fees = model.terms.iter().any(|term| matches!(term.structure(), Structure::LabelCosts(_)));
+    let is_large = model.node_count() * model.labels() >= LEAST_COSTS && (has_cycles || has_fees);
+    (model.labels() > 1 && moves::applies(model)).then(|| match is_large {
+        true if moves::has_weak_unaries(model) => Need::WeakUnaries,
+        true if model.terms.iter().any(|term| is_slow_on_chains(term)) => Need::First,
+        _ => Need::Later,
+    })
 }
 
 /// How many table entries the model may take to go to the table engine whole. Nothing if the chains

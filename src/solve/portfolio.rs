@@ -54,7 +54,8 @@ impl<'a> Portfolio<'a> {
     fn choose(&mut self, run: &mut Run<'a>) -> Option<usize> {
         let claims = Vec::from_iter(self.subsolvers.iter().map(|subsolver| subsolver.claim(run)));
         if run.stall.is_some() && !claims.contains(&Claim::Next) {
-            let has_recovered = run.gap() < (1.0 - enough(run)) * self.stalled_gap;
+            let has_recovered =
+                run.gap() < (1.0 - enough(run)) * self.stalled_gap && !is_out_of_patience(run);
             let is_empty_handed =
                 run.options.is_free() && !run.is_feasible() && run.work < WORK_WITHOUT_LABELLING;
             if !has_recovered && !is_empty_handed && !run.is_limited() {
@@ -80,15 +81,25 @@ impl<'a> Portfolio<'a> {
         if has_worked && run.iterations() == iterations {
             let _ = run.end_iteration();
         }
+        if run.is_feasible() && run.gap() <= TINY_GAP * (run.best.energy - run.survey.floor) {
+            run.patience = run.patience.min(WORK_ON_TINY_GAP * run.work.max(LEAST_WORK));
+        }
         if run.status.is_none()
             && run.stall.is_none()
-            && self.stall.check(run.work, run.gap(), enough(run))
-            && !self.subsolvers.iter().any(|subsolver| subsolver.has_more_to_try())
+            && (self.stall.check(run.work, run.gap(), enough(run))
+                && !self.subsolvers.iter().any(|subsolver| subsolver.has_more_to_try())
+                || is_out_of_patience(run))
         {
             (run.stall, self.stalled_gap) = (Some(run.work), run.gap());
         }
         Ok(())
     }
+}
+
+/// Slaves that are about to agree are left to finish their proof.
+fn is_out_of_patience(run: &Run) -> bool {
+    let is_closing_in = run.relaxation.as_ref().is_some_and(|chains| chains.is_closing_in);
+    run.work >= run.patience && !is_closing_in && !run.is_limited()
 }
 
 /// The share of the gap that doubling the work must close.

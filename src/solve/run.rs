@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::observer::Observer;
 use super::relaxation::Relaxation;
+use super::subsolvers::Moving;
 use super::tuning::{proof, stopping};
 use super::{Options, Progress, Status};
 use crate::base::error::Result;
@@ -66,6 +67,9 @@ pub struct Run<'a> {
     pub warm: Warm,
     /// The chains' dual, once a subsolver has asked for it.
     pub relaxation: Option<Relaxation>,
+    pub moving: Moving<'a>,
+    /// The work at which a run without limits ends, even if its gap still closes.
+    pub patience: u64,
     /// How long the last certificate took.
     pub certifying: Duration,
     pub history: Vec<Progress>,
@@ -105,6 +109,8 @@ impl<'a> Run<'a> {
             status: None,
             warm,
             relaxation: None,
+            moving: Moving::default(),
+            patience: u64::MAX,
             certifying: Duration::ZERO,
             history: Vec::new(),
             presolved,

@@ -12,6 +12,10 @@ pub mod stopping {
     /// And this share from `LONG_RUN` on, about half a second, when the user starts to wait.
     pub const ENOUGH_LATE: f64 = 0.25;
     pub const LONG_RUN: u64 = 1 << 30;
+    /// Once the gap is this share of the energy above the floor, nobody gains by a better labelling,
+    /// and a proof gets no more than this many times the work so far.
+    pub const TINY_GAP: f64 = 1e-6;
+    pub const WORK_ON_TINY_GAP: u64 = 3;
     /// Without a feasible labelling there is nothing to return, so stalls are ignored up to this
     /// work. Each gives the last resorts another, longer turn.
     pub const WORK_WITHOUT_LABELLING: u64 = 1 << 33;
@@ -63,6 +67,40 @@ pub mod routing {
     pub const BYTES_PER_ENTRY: f64 = 64.0;
     /// And for a node or a member of a clique, in its lists and orders.
     pub const BYTES_PER_MEMBER: f64 = 256.0;
+}
+
+/// Graph-cut moves.
+pub mod moves {
+    pub use super::stopping::LEAST_WORK;
+
+    /// With fewer unary costs, the chains and the table engine are quick however weak those are.
+    pub const LEAST_COSTS: usize = 1 << 13;
+    /// From this many labels, a message through a table takes longer than a cycle of expansions.
+    pub const MANY_LABELS: usize = 64;
+    /// A step, after which the callback hears of the progress.
+    pub const STEP_WORK: u64 = 1 << 27;
+    /// An expansion's work for each node and each member of a clique, on stereo pairs.
+    pub const WORK_PER_MEMBER: u64 = 24;
+    /// Where the chains go first, they get the work of this many cycles, and moves then join only
+    /// while the gap is above this share of the energy above the floor.
+    pub const HEAD_START: u64 = 2;
+    pub const OPEN_GAP: f64 = 1e-3;
+    /// Each of the two kinds of search for labellings then has half a method's least share.
+    pub const SHARE: f64 = 0.5;
+    /// A trial or a cycle that gains less than this share of the energy above the floor has failed.
+    pub const NEGLIGIBLE: f64 = 1e-3;
+    /// With weak unary costs, a cycle costs as much as eight trials, so two trials come first.
+    pub const FIRST_TRIALS: usize = 2;
+    /// After so many failures in a row, trials wait for their turn, and after the second they stop.
+    pub const URGENT_FAILURES: usize = 3;
+    pub const MAX_FAILURES: usize = 8;
+    /// The second trial gains about this share of what the first does.
+    pub const OUTLOOK: f64 = 0.002;
+    /// On seams and scribbles, a third round of flows raises the bound by less than 0.3%.
+    pub const FLOW_ROUNDS: usize = 2;
+    /// Where moves go first, the chains seldom better their labelling and would raise the bound for
+    /// minutes. A run without limits ends at this many times the moves' work.
+    pub const PATIENCE: u64 = 2;
 }
 
 /// Damped averaging with momentum.

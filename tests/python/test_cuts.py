@@ -263,3 +263,23 @@ def test_a_cut_that_proves_nothing_hands_over_to_another_engine(shape):
         result = model.solve(init=result)
         assert 0 < result.history[0].lower_bound < best / 2
         assert (result.status, result.energy, result.lower_bound) == ("optimal", best, best)
+
+
+@pytest.mark.parametrize("penalty", [-3, -40, "forbidden"])
+def test_a_few_pairs_that_prefer_to_differ_still_get_the_cut(penalty):
+    random, ids = np.random.default_rng(0), np.arange(3600).reshape(60, 60)
+    unary = random.integers(0, 30, (3600, 2)).astype(float)
+    pairs = np.r_[np.c_[ids[1:].flat, ids[:-1].flat], np.c_[ids[:, 1:].flat, ids[:, :-1].flat]]
+    weights, odd = random.integers(0, 12, len(pairs)), np.array([[100, 2000], [700, 3300]])
+    table = np.where(np.eye(2), np.inf, 0) if penalty == "forbidden" else penalty * (1 - np.eye(2))
+    model = Model(unary).add(Potts(1), cliques=pairs, weights=weights)
+    result = model.add(Table(table), cliques=odd).solve()
+
+    def optimum_with(labels):
+        held = unary.copy()
+        held[odd.ravel(), 1 - np.array(labels)] = 1e5
+        return scipy_optimum(held, pairs, weights) + table[labels[:2]] + table[labels[2:]]
+
+    best = min(map(optimum_with, np.ndindex(2, 2, 2, 2)))
+    assert (result.status, result.energy, list(result.report)) == ("optimal", best, ["cut"])
+    assert all(step.lower_bound <= best for step in result.history)

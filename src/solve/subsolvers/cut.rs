@@ -1,31 +1,33 @@
-//! Handing a submodular model with two labels to the engine for minimum cuts.
+//! Handing a model with two labels to the engine for minimum cuts, if it is nearly submodular.
 
 use super::Subsolver;
 use crate::base::error::Result;
 use crate::base::schedule::{Claim, Step};
 use crate::cut::{Cut, Submodular};
 use crate::dual::Certificate;
-use crate::model::Model;
 use crate::solve::run::Run;
 
-/// The cut counts no work, and takes about this much for a node or a member of a clique.
-const WORK_PER_MEMBER: usize = 20;
 /// Capacities go up to this many times the best energy above the floor, so that they still serve
 /// after most changes to the unary costs.
 const HEADROOM: f64 = 4.0;
+/// The most cuts that look for the multipliers of pairs that are not submodular. Each halves the
+/// uncertainty of one that lies within its range, and costs little from the last flow.
+const MAX_ROUNDS: usize = 24;
 
 /// Each step is one cut, the first from the last solve's flow if that serves.
 ///
 /// Whole numbers cannot hold costs of every size. If a cut proves nothing, the energy that it found
 /// gives the next a finer scale, until that stops helping.
-pub struct MinimumCut<'a> {
-    problem: Submodular<'a>,
+pub struct MinimumCut {
     last_ceiling: f64,
+    rounds: usize,
+    /// A cut whose multipliers have moved.
+    tightened: Option<Cut>,
 }
 
-impl<'a> MinimumCut<'a> {
-    pub fn new(model: &'a Model) -> Option<Self> {
-        Some(Self { problem: Submodular::new(model)?, last_ceiling: f64::INFINITY })
+impl Default for MinimumCut {
+    fn default() -> Self {
+        Self { last_ceiling: f64::INFINITY, rounds: 0, tightened: None }
     }
 }
 
@@ -33,26 +35,34 @@ fn ceiling(run: &Run) -> f64 {
     HEADROOM * run.gap().max(run.target() - run.survey.floor)
 }
 
-impl<'a> Subsolver<'a> for MinimumCut<'a> {
+impl MinimumCut {
+    fn build(&mut self, run: &Run) -> Option<Cut> {
+        (self.last_ceiling, self.rounds) = (0.0, 0);
+        let problem = Submodular::new(run.model, &run.interrupt)?;
+        self.last_ceiling = ceiling(run);
+        let typical = if problem.is_exact() { 0.0 } else { run.typical_cost() };
+        // The other engines may need less memory, and say so themselves if not.
+        Cut::new(&problem, [self.last_ceiling, typical], &run.interrupt).unwrap_or_default()
+    }
+}
+
+impl Subsolver<'_> for MinimumCut {
     fn name(&self) -> &'static str {
         "cut"
     }
 
     fn claim(&self, run: &Run) -> Claim {
-        if ceiling(run) < self.last_ceiling / 2.0 { Claim::Next } else { Claim::Idle }
+        let is_finer = ceiling(run) < self.last_ceiling / 2.0 && self.rounds < MAX_ROUNDS;
+        if is_finer || self.tightened.is_some() { Claim::Next } else { Claim::Idle }
     }
 
     fn step(&mut self, run: &mut Run) -> Result<Step> {
-        let mut cut = run.warm.cut.take().filter(|cut| cut.serves(run.model));
+        let kept = run.warm.cut.take().filter(|cut| cut.serves(run.model));
         if run.proof().is_some() {
-            run.warm.cut = cut;
+            run.warm.cut = kept;
             return Ok(Step::of(1));
         }
-        if cut.is_none() {
-            self.last_ceiling = ceiling(run);
-            // The other engines may need less memory, and say so themselves if not.
-            cut = Cut::new(&self.problem, self.last_ceiling, &run.interrupt).unwrap_or_default();
-        }
+        let cut = self.tightened.take().or(kept).or_else(|| self.build(run));
         let Some(mut cut) = cut else { return Ok(Step::default()) };
         let outcome = cut.solve(&run.model.nodes, &run.interrupt)?;
         if *outcome.labels != *run.best.labels {
@@ -62,12 +72,13 @@ impl<'a> Subsolver<'a> for MinimumCut<'a> {
         let margin = run.survey.rounding + 8.0 * f64::EPSILON * outcome.flow.abs();
         let bound = run.survey.floor + (outcome.flow - margin);
         run.raise(Certificate { bound, margin: margin + outcome.rounding });
-        if run.end_iteration().is_break() && outcome.is_finished {
+        let has_ended = run.end_iteration().is_break();
+        if has_ended && outcome.is_finished {
             run.warm.cut = Some(cut);
+        } else if !has_ended && self.rounds < MAX_ROUNDS && cut.tighten(&outcome.labels) {
+            (self.tightened, self.rounds) = (Some(cut), self.rounds + 1);
         }
-        Ok(Step::of(
-            (WORK_PER_MEMBER * (run.model.node_count() + run.model.memberships()) + 1) as u64,
-        ))
+        Ok(Step::of(outcome.work + 1))
     }
 
     fn is_serial(&self) -> bool {
