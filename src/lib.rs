@@ -22,6 +22,7 @@
 #![warn(missing_docs, clippy::missing_errors_doc)]
 
 mod base;
+mod constraints;
 mod cut;
 mod dual;
 mod imaging;

@@ -20,11 +20,11 @@ use std::sync::Arc;
 use self::arcs::{Arcs, Unrolled};
 use self::edges::Edges;
 use self::graph::{Graph, Shape, slab};
-use self::parts::charge;
 pub use self::parts::Scale;
-pub use self::reusable::Reusable;
+use self::parts::charge;
 use self::region::{FREE, Region};
 use self::residues::{Multiplier, Residue};
+pub use self::reusable::Reusable;
 use self::search::Search;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
@@ -61,7 +61,8 @@ impl<'a> Submodular<'a> {
         (model.labels() == 2).then_some(())?;
         let cliques: usize = model.terms.iter().map(|term| term.cliques.count()).sum();
         let mut residues = Vec::new();
-        let edges = |term: &'a Arc<Term>| Edges::new(term, (&mut residues, cliques / NEARLY), interrupt);
+        let edges =
+            |term: &'a Arc<Term>| Edges::new(term, (&mut residues, cliques / NEARLY), interrupt);
         let terms: Vec<_> = model.terms.iter().map(edges).collect::<Option<_>>()?;
         let edges = terms.iter().map(Edges::count).sum::<usize>();
         let windows = terms.iter().filter(|edges| edges.flags() > 0).map(Edges::cliques);
@@ -69,7 +70,11 @@ impl<'a> Submodular<'a> {
         let overlap: usize = windows.map(Cliques::memberships).sum();
         // Nodes and listed arcs are numbered in 32 bits.
         let fits = u32::try_from(model.node_count() + 2 * edges).is_ok();
-        (fits && overlap <= MAX_OVERLAP * model.node_count()).then_some(Self { model, terms, residues })
+        (fits && overlap <= MAX_OVERLAP * model.node_count()).then_some(Self {
+            model,
+            terms,
+            residues,
+        })
     }
 
     pub fn is_exact(&self) -> bool {
@@ -108,9 +113,14 @@ pub struct Outcome {
 impl Cut {
     /// A graph in which costs from `ceiling` up may count as less, though not less than `ceiling`.
     /// Residues' multipliers start with steps of about `typical`. Nothing if it is interrupted.
-    pub fn new(problem: &Submodular, [ceiling, typical]: [f64; 2], interrupt: &Interrupt) -> Result<Option<Self>> {
+    pub fn new(
+        problem: &Submodular,
+        [ceiling, typical]: [f64; 2],
+        interrupt: &Interrupt,
+    ) -> Result<Option<Self>> {
         let Submodular { model, terms, residues } = problem;
-        let parts = model.node_count() + 3 * terms.iter().map(Edges::count).sum::<usize>() + residues.len();
+        let parts =
+            model.node_count() + 3 * terms.iter().map(Edges::count).sum::<usize>() + residues.len();
         let scale = Scale::new(ceiling);
         let graph = Graph::new(model.node_count(), terms, scale, interrupt)?;
         let multiplier = |&residue| Multiplier::new(residue, scale.whole(typical));

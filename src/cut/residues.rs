@@ -34,13 +34,20 @@ impl Multiplier {
 
     /// Takes a step that raises the cost of `labels`, if they pay less than the residue. Returns the
     /// places of the nodes whose costs that changed.
-    pub fn raise(&mut self, labels: &[Label], graph: &mut Graph, scale: Scale) -> Option<[usize; 2]> {
+    pub fn raise(
+        &mut self,
+        labels: &[Label],
+        graph: &mut Graph,
+        scale: Scale,
+    ) -> Option<[usize; 2]> {
         let Residue { nodes, label, cost } = self.residue;
-        let direction = nodes.iter().filter(|&&node| labels[node as usize] == label).count().cmp(&1);
+        let direction =
+            nodes.iter().filter(|&&node| labels[node as usize] == label).count().cmp(&1);
         let (sign, most) = (direction as i64, scale.whole(cost));
         (sign > 0 && self.value < most || sign < 0 && self.value > 0).then_some(())?;
         self.has_turned |= direction == self.direction.reverse();
-        self.step = if self.has_turned { (self.step / 2).max(1) } else { (2 * self.step).clamp(1, most) };
+        self.step =
+            if self.has_turned { (self.step / 2).max(1) } else { (2 * self.step).clamp(1, most) };
         let change = (self.value + sign * self.step).clamp(0, most) - self.value;
         (self.value, self.direction) = (self.value + change, direction);
 

@@ -26,7 +26,10 @@ impl Dual {
         let blocks = self.layout.split(&mut self.multipliers, stride).into_par_iter();
         blocks.zip(&self.layout.blocks).try_for_each(|(rows, block)| {
             let mut terms = vec![0; block.slots()];
-            block.blueprint.runs().for_each(|(family, slots)| terms[slots].fill(families[family].term));
+            block
+                .blueprint
+                .runs()
+                .for_each(|(family, slots)| terms[slots].fill(families[family].term));
             let (mut given, mut mean) = (Vec::new(), vec![0.0; labels]);
             for (node, slots) in block.nodes() {
                 given.clear();
@@ -34,10 +37,13 @@ impl Dual {
                 mean.fill(0.0);
                 for (&slot, given) in zip!(slots, given.chunks_mut(labels)) {
                     amounts(terms[slot as usize], node, given);
-                    zip!(&mut mean, &*given).for_each(|(mean, own)| *mean += own / slots.len() as f64);
+                    zip!(&mut mean, &*given)
+                        .for_each(|(mean, own)| *mean += own / slots.len() as f64);
                 }
                 for (&slot, given) in zip!(slots, given.chunks(labels)) {
-                    for (own, mean, given) in zip!(&mut rows[slot as usize * stride..], &mean, given) {
+                    for (own, mean, given) in
+                        zip!(&mut rows[slot as usize * stride..], &mean, given)
+                    {
                         *own += (((mean - given) * unit) as f32).clamp(-FIRST_CAP, FIRST_CAP);
                     }
                 }

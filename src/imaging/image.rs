@@ -46,7 +46,8 @@ impl Image {
 /// `image` with its channels last. They may be absent, last, right after the batch axes, or first.
 pub fn on_grid<'a>(image: Pixels<'a>, grid: &[usize], batch_axes: usize) -> Result<Pixels<'a>> {
     let axes = image.shape().len();
-    let places = [Some(grid.len()), Some(batch_axes), Some(0)].into_iter().filter(|_| axes > grid.len());
+    let places =
+        [Some(grid.len()), Some(batch_axes), Some(0)].into_iter().filter(|_| axes > grid.len());
     let mut forms = places.chain([None]).map(|axis| image.clone().channels_last(axis));
     match forms.find(|form| form.grid() == grid && form.channels() > 0) {
         Some(form) => Ok(form),

@@ -71,7 +71,9 @@ impl Line {
 
     /// Each `at` whose label differs from that of `at + 1`.
     fn crossings(&self) -> impl Iterator<Item = usize> + Clone {
-        (1..self.winners.len()).filter(|&at| self.winners[at - 1] != self.winners[at]).map(|at| at - 1)
+        (1..self.winners.len())
+            .filter(|&at| self.winners[at - 1] != self.winners[at])
+            .map(|at| at - 1)
     }
 }
 
@@ -85,7 +87,11 @@ pub struct Sample {
 
 impl Sample {
     /// `spacing` is relative to the finest.
-    pub fn new(grid: &[usize], spacing: &[f64], winner: impl Fn(usize) -> Option<(Label, f32)>) -> Self {
+    pub fn new(
+        grid: &[usize],
+        spacing: &[f64],
+        winner: impl Fn(usize) -> Option<(Label, f32)>,
+    ) -> Self {
         let nodes: usize = grid.iter().product();
         let axes = Vec::from_iter((0..grid.len()).filter(|&a| grid[a] > 1 && spacing[a] < 1.5));
         let (mut lines, mut margins) = (Vec::new(), Vec::new());
@@ -129,7 +135,11 @@ impl Sample {
             stride: stride.min(self.side / FEWEST_CELLS).max(1.0),
             margin: quantile(&mut self.margins.clone(), 0.5).unwrap_or(0.0),
             extent: self.extent(),
-            speckle: if self.differing(1) > 0.0 { 2.0 - self.differing(2) / self.differing(1) } else { 1.0 },
+            speckle: if self.differing(1) > 0.0 {
+                2.0 - self.differing(2) / self.differing(1)
+            } else {
+                1.0
+            },
         }
     }
 
@@ -154,7 +164,10 @@ impl Sample {
     /// The usual distance between the places at which any line has a boundary. Only labels in
     /// blocks make it large.
     fn lattice(&self) -> f32 {
-        let places = self.lines.iter().flat_map(|line| line.crossings().map(|at| (line.axis, line.place + at)));
+        let places = self
+            .lines
+            .iter()
+            .flat_map(|line| line.crossings().map(|at| (line.axis, line.place + at)));
         let mut places = Vec::from_iter(places);
         let crossings = places.len();
         places.sort_unstable();
@@ -170,18 +183,22 @@ impl Sample {
         let (mut differ, mut all) = (0, 0);
         for line in &self.lines {
             let pairs = line.winners.iter().zip(line.winners.get(lag..).unwrap_or_default());
-            (differ, all) = (differ + pairs.clone().filter(|(a, b)| a != b).count(), all + pairs.len());
+            (differ, all) =
+                (differ + pairs.clone().filter(|(a, b)| a != b).count(), all + pairs.len());
         }
         differ as f32 / all.max(1) as f32
     }
 
     fn extent(&self) -> f32 {
-        let mut labels = Vec::from_iter(self.lines.iter().flat_map(|line| line.winners.iter().step_by(7)));
+        let mut labels =
+            Vec::from_iter(self.lines.iter().flat_map(|line| line.winners.iter().step_by(7)));
         labels.sort_unstable();
-        let shares = labels.chunk_by(|a, b| a == b).map(|same| same.len() as f32 / labels.len() as f32);
+        let shares =
+            labels.chunk_by(|a, b| a == b).map(|same| same.len() as f32 / labels.len() as f32);
         let by_chance = 1.0 - shares.map(|share| share * share).sum::<f32>();
         let halfway = (self.differing(1) + by_chance) / 2.0;
-        let lag = lags().find(|&lag| lag as f32 > self.side / 2.0 || self.differing(lag) >= halfway);
+        let lag =
+            lags().find(|&lag| lag as f32 > self.side / 2.0 || self.differing(lag) >= halfway);
         lag.unwrap_or(1) as f32
     }
 
@@ -195,14 +212,17 @@ impl Sample {
                 let ends = image.at(line.node(place)).iter().zip(image.at(line.node(place + 1)));
                 ends.map(|(a, b)| (a - b) * (a - b)).sum()
             });
-            let [before, near, after] = [0, 4, 8].map(|at| squares[at..at + 3].iter().map(|square| square.sqrt()).sum::<f32>());
+            let [before, near, after] = [0, 4, 8]
+                .map(|at| squares[at..at + 3].iter().map(|square| square.sqrt()).sum::<f32>());
             on_edges += usize::from(near > before.max(after));
-            clean += usize::from(2.0 * squares.into_iter().fold(0.0, f32::max) > squares.iter().sum());
+            clean +=
+                usize::from(2.0 * squares.into_iter().fold(0.0, f32::max) > squares.iter().sum());
         }
         let level = |count: usize, (low, high): (f32, f32)| {
             ((count as f32 / crossings.len().max(1) as f32 - low) / (high - low)).clamp(0.0, 1.0)
         };
-        (1.0 - level(on_edges, (crate::vision::t("on0", 0.38), crate::vision::t("on1", 0.49)))).max(level(clean, CLEAN_STEPS))
+        (1.0 - level(on_edges, (crate::vision::t("on0", 0.38), crate::vision::t("on1", 0.49))))
+            .max(level(clean, CLEAN_STEPS))
     }
 
     /// Enough of the places where the label changes for a mean over them.

@@ -54,7 +54,10 @@ impl<'a> Scores<'a> {
     /// # Errors
     ///
     /// If `channel_axis` is out of range, or that axis holds fewer than two labels.
-    pub fn probabilities(given: impl Into<Pixels<'a>>, channel_axis: Option<isize>) -> Result<Self> {
+    pub fn probabilities(
+        given: impl Into<Pixels<'a>>,
+        channel_axis: Option<isize>,
+    ) -> Result<Self> {
         Self::new(Kind::Probabilities, given.into(), channel_axis)
     }
 
@@ -83,7 +86,11 @@ impl<'a> Scores<'a> {
         ensure!(axes >= needed, name, "needs axes for nodes and labels, but has shape {shape}");
         let mut axis = None;
         if let Some(at) = channel_axis {
-            ensure!((-axes..axes).contains(&at), "channel_axis", "is {at}, but {name} has shape {shape}");
+            ensure!(
+                (-axes..axes).contains(&at),
+                "channel_axis",
+                "is {at}, but {name} has shape {shape}"
+            );
             let labels = given.shape()[*axis.insert(at.rem_euclid(axes) as usize)];
             ensure!(labels > 0, name, "has no labels on axis {at} of shape {shape}");
             ensure!(

@@ -59,7 +59,8 @@ impl Resolution {
     pub(crate) fn strength(&self) -> f32 {
         let against_noise = self.extent.ln().clamp(NOISE_STRENGTHS.0, NOISE_STRENGTHS.1);
         let against_noise = against_noise * (self.speckle / SPECKLED).clamp(0.1, 1.0);
-        against_noise.max(crate::vision::t("blob", BLOB_STRENGTH) * (self.stride - 1.0) * self.margin)
+        against_noise
+            .max(crate::vision::t("blob", BLOB_STRENGTH) * (self.stride - 1.0) * self.margin)
     }
 }
 
@@ -75,9 +76,11 @@ impl Model {
         let spacing = relative_spacing(smoothing.spacing.as_deref(), grid)?;
         let stencils = Vec::from_iter(steps(grid, diagonals)?.into_iter().map(|step| {
             let extent = Vec::from_iter(step.iter().map(|along| 1 + along.unsigned_abs()));
-            let end = |sign: isize| Vec::from_iter(step.iter().map(|&along| usize::from(along == sign)));
+            let end =
+                |sign: isize| Vec::from_iter(step.iter().map(|&along| usize::from(along == sign)));
             let members = [-1, 1].map(|sign| Boxes::new(grid, &extent).offset(&end(sign))).into();
-            let squares = step.iter().zip(&spacing).map(|(&along, unit)| (along as f64 * unit).powi(2));
+            let squares =
+                step.iter().zip(&spacing).map(|(&along, unit)| (along as f64 * unit).powi(2));
             let factor = 1.0 / squares.sum::<f64>().sqrt();
             let placement = Placement::Offsets(vec![vec![0; grid.len()], step]);
             Stencil { placement, extent, members, factor }
@@ -99,7 +102,12 @@ impl Model {
         let fitting = sides.zip(grid).map(|(side, &length)| if side <= length { side } else { 1 });
         let extent = Vec::from_iter(fitting);
         let has_patches = extent.iter().any(|&side| side > 1);
-        ensure!(has_patches, "size", "{size} is longer than every axis of the grid {}", tuple(grid));
+        ensure!(
+            has_patches,
+            "size",
+            "{size} is longer than every axis of the grid {}",
+            tuple(grid)
+        );
         // Too many members are refused here, before their contrast is summed.
         let placement = Placement::Window(extent.clone());
         self.clone().add(PnPotts::new(0.0, 0.0), placement.clone())?;
@@ -129,7 +137,8 @@ impl Model {
             None => vec![1; grid.len()],
         };
         let shapes = Vec::from_iter(stencils.iter().map(|each| [batch, &positions(each)].concat()));
-        let zeros = shapes.iter().map(|shape| memory::zeroed("the weights", shape.iter().product()));
+        let zeros =
+            shapes.iter().map(|shape| memory::zeroed("the weights", shape.iter().product()));
         let mut weights: Vec<Vec<f64>> = zeros.collect::<Result<_>>()?;
         for item in 0..items {
             let mask = mask_of(&self.nodes.mask, item, nodes);
@@ -141,7 +150,8 @@ impl Model {
                 None => {
                     let sample = Sample::new(grid, spacing, |node| unaries.winner(node));
                     let found = sample.resolution(&unaries);
-                    let misplacement = image.as_ref().map_or(1.0, |image| sample.misplacement(image));
+                    let misplacement =
+                        image.as_ref().map_or(1.0, |image| sample.misplacement(image));
                     let stride = found.lessened(found.stride, misplacement);
                     share * f64::from(Resolution { stride, ..found }.strength())
                 }
@@ -153,10 +163,11 @@ impl Model {
             weigh(stencils.iter().zip(own).collect(), image.as_ref(), grid, mask, scale);
         }
 
-        let parts = stencils.into_iter().zip(shapes).zip(weights).map(|((stencil, shape), weights)| {
-            let weights = ArrayD::from_shape_vec(shape, weights).expect("same size");
-            (potential(strength), stencil.placement, Costs::from(weights))
-        });
+        let parts =
+            stencils.into_iter().zip(shapes).zip(weights).map(|((stencil, shape), weights)| {
+                let weights = ArrayD::from_shape_vec(shape, weights).expect("same size");
+                (potential(strength), stencil.placement, Costs::from(weights))
+            });
         self.add_together(parts)
     }
 }
@@ -222,8 +233,10 @@ fn weigh(
 fn variance(image: &Image, corner: usize, members: &[usize]) -> f64 {
     let share = 1.0 / members.len() as f64;
     let of_channel = |(channel, &first): (usize, &f32)| {
-        let others = members[1..].iter().map(|at| f64::from(image.at(corner + at)[channel] - first));
-        let (sum, squares) = others.fold((0.0, 0.0), |(sum, squares), x| (sum + x, squares + x * x));
+        let others =
+            members[1..].iter().map(|at| f64::from(image.at(corner + at)[channel] - first));
+        let (sum, squares) =
+            others.fold((0.0, 0.0), |(sum, squares), x| (sum + x, squares + x * x));
         (squares - sum * sum * share) * share
     };
     image.at(corner + members[0]).iter().enumerate().map(of_channel).sum()
@@ -251,7 +264,8 @@ impl Ranking for Unaries<'_> {
         for label in 0..self.nodes.domain.count((self.first + node) as u32) as Label {
             let cost = self.cost(node, label);
             if cost < next {
-                (winner, least, next) = if cost < least { (label, cost, least) } else { (winner, least, cost) };
+                (winner, least, next) =
+                    if cost < least { (label, cost, least) } else { (winner, least, cost) };
             }
         }
         let is_in = !self.nodes.is_masked((self.first + node) as u32);

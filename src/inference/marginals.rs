@@ -165,7 +165,13 @@ impl Model {
             let elimination = elimination.as_ref().filter(|it| {
                 nodes <= self.block_nodes() && it.tables.network.size() <= BLOCK_ENTRIES
             });
-            let sampler = Sampler { model: self, degrees: &known.degrees, has_settled: known.has_settled, elimination, draws };
+            let sampler = Sampler {
+                model: self,
+                degrees: &known.degrees,
+                has_settled: known.has_settled,
+                elimination,
+                draws,
+            };
             sampler.improve(&mut known.estimate, interrupt).map(|()| known)
         };
         let budget = budget(interrupt);
@@ -179,7 +185,8 @@ impl Model {
             if let Some(exact) = elimination.sum(self, &conditioning, draws, meter)? {
                 return Ok(exact);
             }
-            if let Some(Known { estimate, .. }) = known.take_if(|_| is_risky && interrupt.is_due()) {
+            if let Some(Known { estimate, .. }) = known.take_if(|_| is_risky && interrupt.is_due())
+            {
                 return Ok(estimate);
             }
         }

@@ -52,9 +52,13 @@ impl Placement {
         Self::copied(ids, Self::Segments)
     }
 
-    fn copied<I: Copy + Into<i64>, D: Dimension>(view: ArrayView<I, D>, place: fn(ArrayD<i64>) -> Self) -> Self {
+    fn copied<I: Copy + Into<i64>, D: Dimension>(
+        view: ArrayView<I, D>,
+        place: fn(ArrayD<i64>) -> Self,
+    ) -> Self {
         let bytes = 8.0 * view.len() as f64;
-        check_fits("", bytes).map_or(Self::Missing(bytes), |()| place(view.mapv(I::into).into_dyn()))
+        check_fits("", bytes)
+            .map_or(Self::Missing(bytes), |()| place(view.mapv(I::into).into_dyn()))
     }
 
     /// The argument that errors name.

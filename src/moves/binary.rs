@@ -114,7 +114,8 @@ impl Workspace {
         for [edge, arc] in self.kept.drain(..) {
             flows[edge as usize] -= self.graph.residual(arc);
         }
-        let chosen = |(at, choice): (usize, &Choice)| (choice.node, choice.labels[self.graph.side(at)]);
+        let chosen =
+            |(at, choice): (usize, &Choice)| (choice.node, choice.labels[self.graph.side(at)]);
         let chosen = self.choices.all.iter().enumerate().map(chosen);
         let changes = chosen.filter(|&(node, label)| labels[node as usize] != label).collect();
         Ok(Outcome { changes, raised, most_gain: self.graph.most_gain() + raised, work })
@@ -124,7 +125,9 @@ impl Workspace {
     fn add_nodes(&mut self, level: &Level, keeps_flows: bool) -> Result<u64> {
         let Self { choices, graph, groups, is_listed, kept, .. } = self;
         extend_zeroed(WHAT, is_listed, level.groups.len())?;
-        groups.drain(..).for_each(|group| is_listed.get_mut(group as usize).into_iter().for_each(|is| *is = false));
+        groups.drain(..).for_each(|group| {
+            is_listed.get_mut(group as usize).into_iter().for_each(|is| *is = false)
+        });
         let (mut arcs, mut memberships) = (0, 0);
         for choice in &choices.all {
             arcs += level.graph.of(choice.node).len();
@@ -175,12 +178,18 @@ impl Workspace {
                     continue;
                 }
                 let other = choices.all[head as usize].labels;
-                let pairs = [[own[0], other[0]], [own[0], other[1]], [own[1], other[0]], [own[1], other[1]]];
+                let pairs = [
+                    [own[0], other[0]],
+                    [own[0], other[1]],
+                    [own[1], other[0]],
+                    [own[1], other[1]],
+                ];
                 let costs = level.pairs.costs(node, arc, pairs);
                 // Large differences are capped, so they are taken from the lower of these two.
                 let above = |cost: f64| scale.difference(cost, lesser(costs[0], costs[3]));
                 let first = above(costs[0]);
-                let [mut b, mut c, d] = [above(costs[1]) - first, above(costs[2]) - first, above(costs[3]) - first];
+                let [mut b, mut c, d] =
+                    [above(costs[1]) - first, above(costs[2]) - first, above(costs[3]) - first];
                 let lack = d - b - c;
                 if lack > 0 {
                     let now = [labels[node as usize], labels[arc.head as usize]];

@@ -205,8 +205,10 @@ impl FlowBound {
             let (mut leasts, mut magnitude, mut total) = (Sum::default(), 0.0, 0);
             let nodes = nodes.take(if tools.interrupt.is_due() { 0 } else { PIECE });
             for node in nodes.map(|node| node as u32) {
-                let (least, open) =
-                    (level.cost(node, level.cheapest[node as usize]), bits(self.open[node as usize]));
+                let (least, open) = (
+                    level.cost(node, level.cheapest[node as usize]),
+                    bits(self.open[node as usize]),
+                );
                 leasts.add(least);
                 magnitude += least.abs();
                 total += open.clone().map(|label| self.height(level, node, label)).min()?;
@@ -217,7 +219,8 @@ impl FlowBound {
                             let cost = self.pair(level, node, arc, [own, other]);
                             // A cost so far below zero may have been cut off.
                             (cost > -CAP).then_some(())?;
-                            lowest = lowest.min(cost - self.amount(arc, own) + self.amount(arc, other));
+                            lowest =
+                                lowest.min(cost - self.amount(arc, own) + self.amount(arc, other));
                         }
                     }
                     total += i128::from(lowest);

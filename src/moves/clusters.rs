@@ -39,7 +39,8 @@ impl Clusters {
     /// Clusters of about two nodes.
     pub fn of_level(level: &Level, random: &mut SmallRng, interrupt: &Interrupt) -> Result<Self> {
         let (traits, own) = survey(level, interrupt)?;
-        let weights = if let Pairs::Weighted { weights, .. } = &level.pairs { weights } else { &own };
+        let weights =
+            if let Pairs::Weighted { weights, .. } = &level.pairs { weights } else { &own };
         Self::pair_up(&level.graph, weights, &traits, random, interrupt)
     }
 
@@ -84,7 +85,14 @@ impl Clusters {
                         cluster => merged[cluster as usize].size,
                     };
                     let size = f64::from(size + own.size);
-                    let rating = weight * (1.0 + jitter / 256.0 * f64::from(noise as u8)) / if power == 1.0 { size } else if power == 0.0 { 1.0 } else { size.sqrt() };
+                    let rating = weight * (1.0 + jitter / 256.0 * f64::from(noise as u8))
+                        / if power == 1.0 {
+                            size
+                        } else if power == 0.0 {
+                            1.0
+                        } else {
+                            size.sqrt()
+                        };
                     if rating > best.0 {
                         best = (rating, head);
                     }
@@ -161,7 +169,8 @@ fn survey(level: &Level, interrupt: &Interrupt) -> Result<(Vec<Traits>, Vec<f64>
             level.write_costs(node, &mut row);
             let limit = level.limits[node as usize];
             let mixed = |label: u32| (label + 1).wrapping_mul(label ^ 0x9E37_79B9).rotate_left(13);
-            let parts = row.iter().zip(0..).map(|(&cost, l)| if cost <= limit { mixed(l) } else { 0 });
+            let parts =
+                row.iter().zip(0..).map(|(&cost, l)| if cost <= limit { mixed(l) } else { 0 });
             let is_in_group = !level.groups.of(node).is_empty();
             traits.push(Traits { open: parts.fold(0, u32::wrapping_add), size: 1, is_in_group });
             if !needs_weights {

@@ -39,7 +39,10 @@ impl<'a> Coarse<'a> {
             let (nodes, edges) = (clusters.graph.len(), clusters.graph.edges());
             let fits = nodes * labels + edges * table <= budget;
             let has_stalled = 5 * nodes >= 4 * before;
-            if fits && (nodes as f64 * knob("RATIO", 3.5) <= fine.nodes() as f64 || has_stalled && 2 * nodes <= fine.nodes()) {
+            if fits
+                && (nodes as f64 * knob("RATIO", 3.5) <= fine.nodes() as f64
+                    || has_stalled && 2 * nodes <= fine.nodes())
+            {
                 break;
             } else if has_stalled {
                 return Ok(None);
@@ -83,19 +86,22 @@ impl Sums<'_> {
     fn unary(&self) -> Result<Vec<f64>> {
         let Self { fine, members, interrupt, .. } = *self;
         let mut rows = zeroed::<f64>(WHAT, members.len() * fine.labels)?;
-        map_each(rows.chunks_mut(PIECE * fine.labels).zip((0..).step_by(PIECE)), |(rows, first)| {
-            let (mut row, count) = (Vec::new(), if interrupt.is_due() { 0 } else { PIECE });
-            for (sums, cluster) in rows.chunks_mut(fine.labels).zip(first..).take(count) {
-                for &node in members.of(cluster) {
-                    fine.write_costs(node, &mut row);
-                    let least = row[fine.cheapest[node as usize] as usize];
-                    let limit = fine.limits[node as usize];
-                    for (sum, &cost) in sums.iter_mut().zip(&row) {
-                        *sum += if cost <= limit { cost - least } else { f64::INFINITY };
+        map_each(
+            rows.chunks_mut(PIECE * fine.labels).zip((0..).step_by(PIECE)),
+            |(rows, first)| {
+                let (mut row, count) = (Vec::new(), if interrupt.is_due() { 0 } else { PIECE });
+                for (sums, cluster) in rows.chunks_mut(fine.labels).zip(first..).take(count) {
+                    for &node in members.of(cluster) {
+                        fine.write_costs(node, &mut row);
+                        let least = row[fine.cheapest[node as usize] as usize];
+                        let limit = fine.limits[node as usize];
+                        for (sum, &cost) in sums.iter_mut().zip(&row) {
+                            *sum += if cost <= limit { cost - least } else { f64::INFINITY };
+                        }
                     }
                 }
-            }
-        });
+            },
+        );
         interrupt.check().map(|()| rows)
     }
 
@@ -136,7 +142,10 @@ impl Sums<'_> {
                             let table = &mut tables[(coarse_arcs[at].edge() - first_edge) * size..];
                             for &a in own {
                                 let row = &mut table[a as usize * labels..];
-                                allowed.of(other).iter().for_each(|&b| row[b as usize] += cost(a, b));
+                                allowed
+                                    .of(other)
+                                    .iter()
+                                    .for_each(|&b| row[b as usize] += cost(a, b));
                             }
                         }
                     }

@@ -42,7 +42,8 @@ impl Steps {
         });
         let deviation = deviations.into_iter().fold(0.0, greater);
         (deviation < EVEN * step.abs()).then_some(())?;
-        let shift = 2.0 * deviation + 16.0 * f64::EPSILON * values.most.abs().max(values.least.abs());
+        let shift =
+            2.0 * deviation + 16.0 * f64::EPSILON * values.most.abs().max(values.least.abs());
         let of_pairs = slopes.into_iter().sum::<Option<f64>>().map(|slope| slope * shift);
         let convex_within = of_pairs.and_then(|error| Some(error + unary_error(model)?));
         Some(Self { are_relative: !values.is_shared(), convex_within })

@@ -208,7 +208,9 @@ impl Descent {
         let mut due: Vec<(&mut Whole, usize)> =
             in_turn.filter(|(whole, _)| whole.settled_at != Some(start)).take(batch).collect();
         // Jumps up and down would mend the same faults twice.
-        due.truncate(due.iter().position(|(whole, _)| is_jump(whole)).map_or(batch, |at| at.max(1)));
+        due.truncate(
+            due.iter().position(|(whole, _)| is_jump(whole)).map_or(batch, |at| at.max(1)),
+        );
         for (whole, _) in &mut due {
             if (self.keeps_flows || is_jump(whole)) && whole.flows.is_empty() {
                 whole.flows = zeroed(WHAT, level.graph.edges())?;
@@ -220,7 +222,12 @@ impl Descent {
         for ((whole, turn), outcome) in due.into_iter().zip(outcomes) {
             let is_current = self.changes == start;
             if knob("TRACE", 0.0) > 1.0 && level.nodes() > 50000 {
-                eprintln!("   {:?} changes {} work {}M", whole.kind, outcome.changes.len(), outcome.work >> 20);
+                eprintln!(
+                    "   {:?} changes {} work {}M",
+                    whole.kind,
+                    outcome.changes.len(),
+                    outcome.work >> 20
+                );
             }
             let has_gained = self.offer(level, outcome.changes, tools)?;
             // A jump that gained may gain again at once, and other moves cannot.
@@ -244,7 +251,11 @@ impl Descent {
     ) -> Result<Vec<Outcome>> {
         let (scale, interrupt) = (tools.scale, &tools.interrupt);
         interrupt.check()?;
-        let setting = Setting { scale, in_parallel: jobs.len() == 1 && knob("SLAB", 1.0) > 0.0 || knob("SLAB", 1.0) > 1.0, interrupt };
+        let setting = Setting {
+            scale,
+            in_parallel: jobs.len() == 1 && knob("SLAB", 1.0) > 0.0 || knob("SLAB", 1.0) > 1.0,
+            interrupt,
+        };
         let outcomes = map_each(jobs, |(kind, flows)| {
             let mut workspace = lock(&tools.workspaces).pop().unwrap_or_default();
             workspace.choices.reset(level.nodes())?;

@@ -44,7 +44,10 @@ impl<'a> Groups<'a> {
     pub fn new(terms: &[&'a Term], nodes: usize) -> Result<Self> {
         let (mut cliques, mut entries) = (Vec::new(), Vec::new());
         for &term in terms {
-            crate::base::memory::check_fits(super::graph::WHAT, 48.0 * term.cliques.memberships() as f64)?;
+            crate::base::memory::check_fits(
+                super::graph::WHAT,
+                48.0 * term.cliques.memberships() as f64,
+            )?;
             term.cliques.for_each(0..term.cliques.count(), |clique, members| {
                 if term.weights.at(clique) != 0.0 && !members.is_empty() {
                     entries.extend(members.iter().map(|&node| (cliques.len() as u32, node)));

@@ -7,8 +7,8 @@ use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
 
 use super::binary::Choices;
-use super::level::{Level, Unary};
 use super::labelling::Labelling;
+use super::level::{Level, Unary};
 use crate::cut::Scale;
 use crate::model::nodes::Label;
 
@@ -53,7 +53,13 @@ impl Move {
     }
 
     /// Lists the nodes that can change, and returns how many it looked at.
-    pub fn choose(&self, level: &Level, Labelling { labels, costs, .. }: &Labelling, scale: Scale, choices: &mut Choices) -> usize {
+    pub fn choose(
+        &self,
+        level: &Level,
+        Labelling { labels, costs, .. }: &Labelling,
+        scale: Scale,
+        choices: &mut Choices,
+    ) -> usize {
         // With the present label on side 1, what flows is the wish to change, which is small, and
         // not the resistance to it. On seams, that search takes 0.6 of the work.
         let offer = |choices: &mut Choices, node: u32, label: Label| {
@@ -90,7 +96,7 @@ impl Move {
                 for (node, own) in all.zip(labels).filter(|(_, own)| pair.contains(own)) {
                     if level.is_open(node, pair[usize::from(*own == pair[0])]) {
                         let [first, second] = pair.map(|label| level.cost(node, label));
-choices.push(node, pair, scale.difference(second, first));
+                        choices.push(node, pair, scale.difference(second, first));
                     }
                 }
                 return level.nodes() / 4;

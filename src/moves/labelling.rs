@@ -60,7 +60,13 @@ impl Labelling {
         }
         let mut offered = zeroed(WHAT, labels.len())?;
         offered.copy_from_slice(&labels);
-        Ok(Self { labels, costs, offered, is_reached, is_counted: zeroed(WHAT, level.groups.len())? })
+        Ok(Self {
+            labels,
+            costs,
+            offered,
+            is_reached,
+            is_counted: zeroed(WHAT, level.groups.len())?,
+        })
     }
 
     /// Takes each connected region of `changes` that lowers the energy, and leaves only those in
@@ -90,7 +96,9 @@ impl Labelling {
         groups.into_iter().for_each(|group| self.is_counted[group as usize] = false);
         changes.iter().for_each(|&(node, _)| self.is_reached[node as usize] = false);
         changes.retain(|&(node, label)| self.labels[node as usize] == label);
-        changes.iter().for_each(|&(node, label)| self.costs[node as usize] = level.cost(node, label));
+        changes
+            .iter()
+            .for_each(|&(node, label)| self.costs[node as usize] = level.cost(node, label));
         Ok(())
     }
 
@@ -121,7 +129,11 @@ impl Labelling {
             for &arc in level.graph.of(node) {
                 let other = both(arc.head);
                 if other[0] == other[1] || arc.is_forward() {
-                    gain.add(level.pairs.costs(node, arc, [[own[0], other[0]], [own[1], other[1]]]));
+                    gain.add(level.pairs.costs(
+                        node,
+                        arc,
+                        [[own[0], other[0]], [own[1], other[1]]],
+                    ));
                 }
                 reach(arc.head, region);
             }

@@ -72,7 +72,8 @@ impl<'a> Moves<'a> {
         interrupt: &Interrupt,
     ) -> Result<Self> {
         let (level, steps) = (Level::of_model(model, interrupt)?, Steps::of(model));
-        let (mut random, width) = (SmallRng::seed_from_u64(knob("SEED", 0.0) as u64), knob("WIDTH", 12.0) as usize);
+        let (mut random, width) =
+            (SmallRng::seed_from_u64(knob("SEED", 0.0) as u64), knob("WIDTH", 12.0) as usize);
         let only_jumps = steps.as_ref().is_some_and(Steps::need_only_jumps);
         let labels = labels.iter().zip(0..).map(|(&label, node)| level.own_label(node, label));
         let mut best = Descent::new(&level, labels.collect(), if only_jumps { 0 } else { width })?;
@@ -87,7 +88,18 @@ impl<'a> Moves<'a> {
         let (scale, interrupt) = (Scale::new(HEADROOM * ceiling), interrupt.clone());
         let tools = Tools { scale, interrupt, width, work, workspaces: Default::default() };
         let (trials, has_swaps) = (Trials::default(), only_jumps);
-        Ok(Self { model, level, steps, best, trials, bound: None, tools, ceiling, random, has_swaps })
+        Ok(Self {
+            model,
+            level,
+            steps,
+            best,
+            trials,
+            bound: None,
+            tools,
+            ceiling,
+            random,
+            has_swaps,
+        })
     }
 
     pub fn labels(&self) -> Vec<Label> {
@@ -126,7 +138,8 @@ impl<'a> Moves<'a> {
 
     fn differences(&self, labels: &[Label]) -> Vec<(u32, Label)> {
         let all = labels.iter().zip(self.best.labels()).zip(0..);
-        let differing = all.filter(|((new, old), _)| new != old).map(|((&new, _), node)| (node, new));
+        let differing =
+            all.filter(|((new, old), _)| new != old).map(|((&new, _), node)| (node, new));
         differing.filter(|&(node, label)| self.level.is_open(node, label)).collect()
     }
 
@@ -142,7 +155,11 @@ impl<'a> Moves<'a> {
             let found = self.trials.advance(&self.level, &mut self.random, &mut self.tools)?;
             let Some(labels) = found else { continue };
             self.best.offer(&self.level, self.differences(&labels), &mut self.tools)?;
-            self.best.make(&self.level, Move::Fusion(self.differences(&labels)), &mut self.tools)?;
+            self.best.make(
+                &self.level,
+                Move::Fusion(self.differences(&labels)),
+                &mut self.tools,
+            )?;
             if self.trials.finished == 1 {
                 // Its own bands are done.
                 self.best.forget_bands();
@@ -161,27 +178,49 @@ impl<'a> Moves<'a> {
             let mut seeds = Vec::new();
             let all = knob("ALL", 0.0) > 0.0;
             for (&own, node) in labels.iter().zip(0..) {
-                let mut others = level.graph.of(node).iter().map(|arc| labels[arc.head as usize]).filter(|&l| l != own);
+                let mut others = level
+                    .graph
+                    .of(node)
+                    .iter()
+                    .map(|arc| labels[arc.head as usize])
+                    .filter(|&l| l != own);
                 let Some(first) = others.next() else { continue };
                 let second = others.find(|&l| l != first);
-                if (all || second.is_some()) && (own == label || first == label || second == Some(label)) {
+                if (all || second.is_some())
+                    && (own == label || first == label || second == Some(label))
+                {
                     seeds.push(node);
                     seeds.extend(level.graph.of(node).iter().map(|arc| arc.head));
                 }
             }
-            if seeds.is_empty() { continue; }
+            if seeds.is_empty() {
+                continue;
+            }
             let mut choices = binary::Choices::default();
             choices.reset(level.nodes())?;
-            Move::Band { label, seeds, width: radius }.choose(level, &self.best.labelling, self.tools.scale, &mut choices);
+            Move::Band { label, seeds, width: radius }.choose(
+                level,
+                &self.best.labelling,
+                self.tools.scale,
+                &mut choices,
+            );
             let mut kicked = labels.to_vec();
             choices.all.iter().for_each(|c| kicked[c.node as usize] = label);
             let mut d = Descent::new(level, kicked, (radius as f64 * knob("KW", 1.0)) as usize)?;
             d.revisit(level, choices.all.iter().map(|c| c.node));
-            while !d.is_settled() { d.advance(level, &mut self.tools)?; }
+            while !d.is_settled() {
+                d.advance(level, &mut self.tools)?;
+            }
             let labels = d.into_labels();
             self.best.offer(&self.level, self.differences(&labels), &mut self.tools)?;
-            self.best.make(&self.level, Move::Fusion(self.differences(&labels)), &mut self.tools)?;
-            while self.best.has_bands() { self.best.advance(&self.level, &mut self.tools)?; }
+            self.best.make(
+                &self.level,
+                Move::Fusion(self.differences(&labels)),
+                &mut self.tools,
+            )?;
+            while self.best.has_bands() {
+                self.best.advance(&self.level, &mut self.tools)?;
+            }
         }
         Ok(())
     }
@@ -205,7 +244,11 @@ impl<'a> Moves<'a> {
     pub fn descend(&mut self, work: u64) -> Result<()> {
         while self.tools.work < work && !self.best.is_settled() {
             self.best.advance(&self.level, &mut self.tools)?;
-            if self.best.is_settled() && self.best.was_inexact && !self.has_swaps && knob("SWAPS", 1.0) > 0.0 {
+            if self.best.is_settled()
+                && self.best.was_inexact
+                && !self.has_swaps
+                && knob("SWAPS", 1.0) > 0.0
+            {
                 self.best.add_moves(Move::swaps(&self.level, self.best.labels()));
                 self.has_swaps = true;
             }
@@ -269,6 +312,8 @@ impl<'a> Moves<'a> {
             end - count..end
         });
         let edges = Vec::from_iter(edges);
-        Some(move |term: usize, node, row: &mut [f64]| bound.add_amounts(level, node, &edges[term], row))
+        Some(move |term: usize, node, row: &mut [f64]| {
+            bound.add_amounts(level, node, &edges[term], row)
+        })
     }
 }

@@ -102,8 +102,10 @@ impl<'a> Pairs<'a> {
         }
         let pairs = match is_weighted {
             true => Self::Weighted { weights, table: table.map(Shared::new) },
-            false => {
- Self::Terms { terms: terms.iter().map(|&term| (term, term.structure())).collect(), origins } }
+            false => Self::Terms {
+                terms: terms.iter().map(|&term| (term, term.structure())).collect(),
+                origins,
+            },
         };
         Ok((pairs, ends))
     }

@@ -85,7 +85,8 @@ pub fn persistent(model: &Model, interrupt: &Interrupt) -> Result<Option<Persist
             }
             let visits = graph.solve(true, interrupt).ok_or_else(Interrupt::error)?;
             work += VISIT_WORK * visits as u64 + ARC_WORK * degrees().sum::<usize>() as u64;
-            for (_, choice) in choices.all.iter().enumerate().filter(|(at, _)| graph.side(*at) == 1) {
+            for (_, choice) in choices.all.iter().enumerate().filter(|(at, _)| graph.side(*at) == 1)
+            {
                 (labels[choice.node as usize], is_held[choice.node as usize]) = (label, true);
             }
             free.retain(|&node| !is_held[node as usize]);

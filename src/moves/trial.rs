@@ -58,7 +58,13 @@ impl<'a> Trials<'a> {
         };
         let level = depth.checked_sub(1).map_or(fine, |depth| &self.levels[depth].level);
         let labels = self.levels[depth].project(descent.labels(), level);
-        if knob("TRACE", 0.0) > 0.0 { eprintln!("  solved {} work {}M", self.levels[depth].level.nodes(), tools.work / 1000000); }
+        if knob("TRACE", 0.0) > 0.0 {
+            eprintln!(
+                "  solved {} work {}M",
+                self.levels[depth].level.nodes(),
+                tools.work / 1000000
+            );
+        }
         let mut descent = Descent::new(level, labels, tools.width)?;
         descent.revisit(level, 0..level.nodes() as u32);
         if level.nodes() * (knob("WHOLE", 12.0) as usize) < fine.nodes() {
@@ -70,14 +76,17 @@ impl<'a> Trials<'a> {
     }
 
     fn start(&mut self, fine: &Level<'a>, random: &mut SmallRng, tools: &mut Tools) -> Result<()> {
-        self.levels.truncate(usize::from(!self.finished.is_multiple_of(knob("RENEW", 4.0) as usize)));
+        self.levels
+            .truncate(usize::from(!self.finished.is_multiple_of(knob("RENEW", 4.0) as usize)));
         let budget = (knob("BUDGET", 16.0) as usize * fine.nodes()).max(1 << 20);
         loop {
             let top = self.level(fine, self.levels.len());
-            if top.nodes() < knob("TOP", 4000.0) as usize || matches!(top.unary, Unary::ByValue(_)) {
+            if top.nodes() < knob("TOP", 4000.0) as usize || matches!(top.unary, Unary::ByValue(_))
+            {
                 break;
             }
-            let reads = top.nodes() * top.labels + top.graph.edges() * top.pairs.entries(top.labels);
+            let reads =
+                top.nodes() * top.labels + top.graph.edges() * top.pairs.entries(top.labels);
             tools.work += (CONTRACTION_WORK * (top.nodes() + top.graph.edges()) + 2 * reads) as u64;
             let Some(coarse) = Coarse::new(top, budget, random, &tools.interrupt)? else { break };
             self.levels.push(coarse);

@@ -9,11 +9,20 @@
 //! 4. `dual`, `search` and `clauses` raise the bound, and `improve` lowers the energy.
 //! 5. `schedule` shares the work among them.
 
+#[allow(unused)]
+macro_rules! var {
+    ($n:expr, $d:expr) => {{
+        static V: std::sync::OnceLock<f64> = std::sync::OnceLock::new();
+        *V.get_or_init(|| std::env::var($n).ok().and_then(|v| v.parse().ok()).unwrap_or($d))
+    }};
+}
+mod branching;
 mod clauses;
 mod dual;
 mod elimination;
 mod improve;
 mod incumbent;
+mod linear;
 mod reduce;
 mod schedule;
 mod search;
@@ -25,11 +34,12 @@ mod tests;
 mod tuning;
 
 pub use self::elimination::Outline;
+use self::reduce::Keep;
 pub use self::schedule::Outcome;
 use self::schedule::{Engine, Workers};
 use self::support::Meter;
 pub use self::support::Monitor;
-pub use self::tables::{Network, Selection};
+pub use self::tables::{EXACT_INTEGERS, Network, Selection};
 use self::tuning::limits::*;
 use crate::base::error::Result;
 use crate::base::memory::check_fits;
@@ -59,7 +69,8 @@ pub fn solve(
 ) -> Result<Outcome> {
     let workers = if effort.parallel { Workers::Parallel } else { Workers::Serial };
     let mut meter = Meter::new(monitor, effort.work);
-    let mut engine = Engine::new(network, start, memory_for(network, effort)?, &mut meter);
+    let mut engine =
+        Engine::new(network, start, memory_for(network, effort)?, Keep::Constraints, &mut meter);
     let (mut work, mut going, mut reported) = (meter.spent(), true, f64::INFINITY);
     let patience = PATIENCE + PATIENCE_PER_ENTRY * network.size() as u64;
     let mut stall = Stall::after(work + patience);
@@ -71,7 +82,16 @@ pub fn solve(
         let has_stalled =
             may_stop && !engine.expects_proof() && stall.check(work, energy - bound, PROGRESS);
         if !going || engine.is_finished() || has_stalled && !effort.persistent {
-            return Ok(engine.finish(work));
+            let outcome = engine.finish(work); // TEMP
+            if var!("REP", 0.0) > 0.0 && work > 10_000_000 {
+                for e in &outcome.methods {
+                    eprintln!(
+                        "   {:18} {:6} {:.2e} {:.3e} {:.3e}",
+                        e.name, e.steps, e.work as f64, e.energy_gain, e.bound_gain
+                    );
+                }
+            }
+            return Ok(outcome);
         }
         let mut meter = Meter::new(monitor, effort.work.saturating_sub(work));
         // With no limit to meet, nobody needs a better labelling on the way to a proof.

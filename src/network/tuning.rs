@@ -31,6 +31,8 @@ pub mod schedule {
     /// reports, and each ends with a pass over the network and a wait for the slower thread.
     pub const FIRST_ROUND: u64 = 1 << 16;
     pub const LONGEST_ROUND: u64 = 1 << 27;
+    /// The improver catches up by at most this many slices a round, since the prover waits for it.
+    pub const ARREARS_PER_SLICE: u64 = 1;
     /// The memory that even the smallest of many components may use, so that it can be eliminated.
     pub const LEAST_MEMORY: usize = 1 << 12;
     /// Most networks are proved before the improver could pay for itself, so it waits this long.
@@ -45,7 +47,12 @@ pub mod schedule {
     /// The dual is often enough, so the others wait for this much work per entry of the network.
     pub const SEARCH_DELAY: u64 = 60;
     pub const CLAUSE_DELAY: u64 = 600;
-    pub const CLAUSE_LEAST_DELAY: u64 = 3_000_000;
+    pub const CUT_DELAY: u64 = 10;
+    pub const BRANCH_DELAY: u64 = 300;
+    /// Those with a costly set-up also wait this long, which most neighbourhoods never reach.
+    pub const LEAST_DELAY: u64 = 3_000_000;
+    pub const HOPELESS_SHARE: f64 = 0.25;
+    pub const TABU_SHARE: f64 = 4.0;
     /// Clause learning suits few networks, and shows that it does by improving a labelling.
     pub const CLAUSE_SHARE: f64 = 0.5;
     pub const PROVEN_CLAUSE_SHARE: f64 = 4.0;
@@ -86,6 +93,9 @@ pub mod dual {
     /// rounding that costs about two sweeps, and momentum needs a dozen to build up.
     pub const HARD_SWEEPS: usize = 3;
     pub const SOFT_SWEEPS: usize = 16;
+    /// An epoch that is shorter than this is not worth pausing. A longer one would hold up the
+    /// other worker at the end of a round.
+    pub const LEAST_BEFORE_PAUSE: u64 = 1 << 24;
     /// The fraction of a soft sweep's step that is taken again before the next. Rounding errors
     /// grow by `1 / (1 - MOMENTUM)`, which rules out values near 1.
     pub const MOMENTUM: f64 = 0.8;
@@ -190,4 +200,58 @@ pub mod annealing {
     /// It ends at this fraction of this quantile, where few nodes still move.
     pub const COLD_FRACTION: f64 = 0.25;
     pub const COLD_QUANTILE: f64 = 0.1;
+}
+
+/// Which networks count as made of constraints.
+pub mod constraints {
+    /// A node's labels all conflict with each other, which must not dwarf the network itself.
+    pub const RIVALS_PER_ENTRY: usize = 8;
+    /// A table with costs takes a column for each entry, so branch and cut allows few of them.
+    pub const HARD_TABLES_PER_SOFT: usize = 10;
+    pub const SOFT_ENTRIES_PER_LABEL: usize = 2;
+    /// Each pivot passes over all rows, so the first solve takes minutes beyond this.
+    pub const MOST_LINEAR_NODES: usize = 100_000;
+}
+
+/// Branch and cut.
+pub mod linear {
+    /// A cut that is violated by less than this hardly moves the bound.
+    pub const LEAST_VIOLATION: f64 = 0.01;
+    /// Larger tables are checked once there is at most one violated clique to this many nodes,
+    /// since cliques make most of their cuts needless.
+    pub const NODES_PER_CLIQUE: usize = 16;
+    /// The most rounds of cuts before the first branch, and before each later one.
+    pub const ROOT_ROUNDS: usize = 300;
+    pub const BRANCH_ROUNDS: usize = 2;
+    /// Cuts that do not bind are dropped in every such round. Dropping them at once would cycle.
+    pub const PURGE_INTERVAL: usize = 6;
+    /// Gomory's cuts end when this many rounds have closed less than this share of the gap.
+    pub const GOMORY_PATIENCE: usize = 3;
+    pub const GOMORY_GAIN: f64 = 0.02;
+    /// A column is tried out until it has this many observations each way. A branch tries this
+    /// many columns, with about this many pivots each.
+    pub const RELIABLE: u32 = 2;
+    pub const MOST_TRIALS: usize = 8;
+    pub const TRIAL_PIVOTS: u64 = 20;
+    /// A rounding costs as much as a few branches, so only one branch in this many gets one.
+    pub const ROUNDING_INTERVAL: u64 = 16;
+    /// A coefficient is stored by row and by column, and again in the copies that trials make.
+    pub const ROOM_PER_COEFFICIENT: usize = 6;
+}
+
+/// Depth-first branch and bound.
+pub mod branching {
+    pub const MOST_SWEEPS: usize = 10;
+    /// The search starts again when the energy has fallen by this factor, for finer integers and
+    /// for first branches that suit the gap.
+    pub const RESCALING: f64 = 2.0;
+}
+
+/// The two tabu searches.
+pub mod tabu {
+    use std::ops::Range;
+
+    /// Swaps apply if resources stand for this share of the conflicts. Else most swaps hit another.
+    pub const LEAST_EXPLAINED: f64 = 0.5;
+    pub const EJECTION_TENURE: Range<u64> = 7..15;
 }

@@ -7,12 +7,14 @@
 //! | Rule | File |
 //! |---|---|
 //! | Alike lists of cliques become one term | `merge` |
+//! | Counts or pairs that keep labels apart become `AllDifferent` | `different` |
 //! | Tables of a Potts or a distance term become that potential | `recognise` |
 //! | Lists that lie on a grid become windows | `grid` |
 //! | Terms on one node join the unary costs, and large constants are taken out | `constants` |
 //! | The few nodes with many labels keep their best responses | `widths` |
 
 mod constants;
+mod different;
 mod grid;
 mod merge;
 mod parameters;
@@ -66,6 +68,7 @@ impl NormalTerms {
         note("one-node terms", !singles.is_empty());
         constants::shift_terms(&mut singles, &model.nodes, 0.0, &mut constant)?;
         if allowed == Rules::All {
+            note("all different", different::gather(&mut model, interrupt)?);
             note("recognised tables", recognise::recognise(&mut model, &mut constant, interrupt)?);
             note("grid", grid::lay_on_grid(&mut model, interrupt)?);
         }

@@ -37,13 +37,19 @@ pub fn refine<'py>(
     let (image, mask) = (image.get(), mask.as_ref().map(|mask| mask.as_array()));
     let guide = |stop| Refinement { image, mask, spacing, threads, stop: Some(stop) };
     Ok(match wants_probabilities {
-        true => interruptible(py, |stop| guide(stop).probabilities(&guess))?.into_pyarray(py).into_any(),
+        true => {
+            interruptible(py, |stop| guide(stop).probabilities(&guess))?.into_pyarray(py).into_any()
+        }
         false => interruptible(py, |stop| guide(stop).labels(&guess))?.into_pyarray(py).into_any(),
     })
 }
 
 #[pyfunction]
-pub fn weigh_by_colour(model: &Bound<PyModel>, image: PyPixels, spacing: Option<Vec<f64>>) -> PyResult<()> {
+pub fn weigh_by_colour(
+    model: &Bound<PyModel>,
+    image: PyPixels,
+    spacing: Option<Vec<f64>>,
+) -> PyResult<()> {
     let (mut weighed, image) = (crate::Model::clone(&model.try_borrow()?.0), image.get());
     interruptible(model.py(), |stop| {
         let guide = Refinement { spacing, stop: Some(stop), ..Refinement::new(image) };
@@ -58,7 +64,11 @@ pub fn weigh_by_colour(model: &Bound<PyModel>, image: PyPixels, spacing: Option<
 pub struct PyStereo<'py>(PyPixels<'py>, PyPixels<'py>, usize, Option<usize>);
 
 impl PyStereo<'_> {
-    fn run<R: Send>(&self, py: Python, job: impl FnOnce(&Stereo) -> Result<R> + Send) -> PyResult<R> {
+    fn run<R: Send>(
+        &self,
+        py: Python,
+        job: impl FnOnce(&Stereo) -> Result<R> + Send,
+    ) -> PyResult<R> {
         let pair = Stereo { threads: self.3, ..Stereo::new(self.0.get(), self.1.get(), self.2) };
         interruptible(py, |stop| job(&Stereo { stop: Some(stop), ..pair }))
     }
@@ -70,7 +80,10 @@ pub fn stereo<'py>(py: Python<'py>, pair: PyStereo) -> Object<'py> {
 }
 
 #[pyfunction]
-pub fn stereo_fusion<'py>(py: Python<'py>, pair: PyStereo) -> PyResult<(PyModel, Bound<'py, PyAny>)> {
+pub fn stereo_fusion<'py>(
+    py: Python<'py>,
+    pair: PyStereo,
+) -> PyResult<(PyModel, Bound<'py, PyAny>)> {
     let (model, labels) = pair.run(py, |pair| pair.fusion())?;
     Ok((PyModel(model.into()), labels.into_pyarray(py).into_any()))
 }

@@ -27,6 +27,9 @@ pub fn plan<'a>(model: &'a Model, options: &Options) -> Plan<'a> {
         }
         (Method::Auto, Decomposition::Auto) => {
             add_if(&mut plan, (model.labels() == 2).then(MinimumCut::default));
+            add_if(&mut plan, Constrained::assignment(model));
+            add_if(&mut plan, Constrained::flow(model));
+            add_if(&mut plan, MultiplierSearch::new(model));
             if let Some(need) = need_for_moves(model) {
                 add(&mut plan, CoarseToFine(need));
                 add(&mut plan, Descent(need));
@@ -65,8 +68,10 @@ fn need_for_moves(model: &Model) -> Option<Need> {
     };
     let links = |term: &Term| term.cliques.memberships().saturating_sub(term.cliques.count());
     // Chains and the table engine solve a forest outright.
-    let has_cycles = model.terms.iter().map(|term| links(term)).sum::<usize>() >= model.node_count();
-    let has_fees = model.terms.iter().any(|term| matches!(term.structure(), Structure::LabelCosts(_)));
+    let has_cycles =
+        model.terms.iter().map(|term| links(term)).sum::<usize>() >= model.node_count();
+    let has_fees =
+        model.terms.iter().any(|term| matches!(term.structure(), Structure::LabelCosts(_)));
     let is_large = model.node_count() * model.labels() >= LEAST_COSTS && (has_cycles || has_fees);
     (model.labels() > 1 && moves::applies(model)).then(|| match is_large {
         true if moves::has_weak_unaries(model) => Need::WeakUnaries,
@@ -99,7 +104,9 @@ fn entries_for_tables(model: &Model) -> Option<usize> {
         && matches!(&model.terms[..], [term] if Family::allows_strips(term));
     let allowed = match is_listed {
         false if is_strip => return None,
-        _ if is_padded => MAX_ENTRIES + costs + 2 * stored,
+        _ if is_padded || terms().any(|term| is_wide_constraint(term)) => {
+            MAX_ENTRIES + costs + 2 * stored
+        }
         true if is_hard || is_sparse => MAX_ENTRIES + costs + 2 * stored,
         true if stored > 0 => TINY_ENTRIES + costs + 2 * stored,
         _ if costs + links <= TINY_ENTRIES => TINY_ENTRIES,
@@ -109,10 +116,23 @@ fn entries_for_tables(model: &Model) -> Option<usize> {
     (dense <= allowed as f64).then_some(allowed)
 }
 
+/// Whether a term rules out labellings of many nodes at once, of which the dual can make nothing.
+fn is_wide_constraint(term: &Term) -> bool {
+    match term.structure() {
+        Structure::AllDifferent(_) => true,
+        Structure::Patterns(_) => {
+            term.summary.exceeds_default && term.cliques.largest() > WIDE_CLIQUE
+        }
+        _ => false,
+    }
+}
+
 /// The entries of a term that has neither tables nor few patterns, and so is far quicker as slaves
 /// unless its cliques are small.
 fn dense_entries(term: &Term) -> f64 {
-    if term.potential.is_sparse() || matches!(term.structure(), Structure::Table(_)) {
+    if term.potential.is_sparse()
+        || matches!(term.structure(), Structure::Table(_) | Structure::AllDifferent(_))
+    {
         return 0.0;
     }
     let size = |clique| (term.domain.labels as f64).powi(term.cliques.size_of(clique) as i32);

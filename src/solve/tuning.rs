@@ -61,6 +61,8 @@ pub mod routing {
     pub const HARD_CLIQUES: usize = 64;
     /// Chains pad each node to the most labels, and lose to tables once that multiplies them so.
     pub const MAX_PADDING: usize = 16;
+    /// The dual gains next to nothing from ruling out one labelling of more nodes than this.
+    pub const WIDE_CLIQUE: usize = 8;
     /// A shorter signal is proved by elimination before its strip is set up.
     pub const SHORT_SIGNAL: usize = 64;
     /// The table engine's peak memory for an entry, with its working copies.

@@ -28,4 +28,6 @@ macro_rules! vectorised {
 }
 use vectorised;
 
-pub(crate) fn t(name: &str, default: f32) -> f32 { std::env::var(format!("V_{name}")).map_or(default, |v| v.parse().unwrap()) } //TUNE
+pub(crate) fn t(name: &str, default: f32) -> f32 {
+    std::env::var(format!("V_{name}")).map_or(default, |v| v.parse().unwrap())
+} //TUNE

@@ -84,8 +84,9 @@ pub fn fit<D: Dimension>(
         checked.push(Example { model, truth });
     }
     query.run(|interrupt| {
- let likeliest = learn(&checked, &observed, interrupt)?;
- Ok(tuning::tune(&checked, likeliest, interrupt)?.to_vec()) })
+        let likeliest = learn(&checked, &observed, interrupt)?;
+        Ok(tuning::tune(&checked, likeliest, interrupt)?.to_vec())
+    })
 }
 
 fn learn(
@@ -130,9 +131,9 @@ fn likelihood(
         let mut model = group[0].model.scaled(&at.to_vec())?;
         model.ceiling = f64::INFINITY;
         if is_wide(&model, budget, interrupt) {
- return Ok(None);
-}
- sum_exactly(&model, budget, (0, 0), &mut Meter::new(interrupt, u64::MAX))
+            return Ok(None);
+        }
+        sum_exactly(&model, budget, (0, 0), &mut Meter::new(interrupt, u64::MAX))
     });
     let (mut value, mut gradient) = (at.dot(observed), observed.clone());
     for (group, sum) in groups.iter().zip(sums) {

@@ -33,7 +33,11 @@ const PASSES: usize = 6;
 const TOLERANCE: f64 = 1e-3;
 
 /// Returns the likeliest `factors` as they are, unless the examples refute their model.
-pub fn tune(examples: &[Example], factors: Array1<f64>, interrupt: &Interrupt) -> Result<Array1<f64>> {
+pub fn tune(
+    examples: &[Example],
+    factors: Array1<f64>,
+    interrupt: &Interrupt,
+) -> Result<Array1<f64>> {
     let nodes: usize = examples.iter().map(|example| example.model.present_nodes()).sum();
     let kept = Vec::from_iter(examples.iter().step_by(nodes.div_ceil(MOST_NODES).max(1)).cloned());
     let groups = groups(&kept);

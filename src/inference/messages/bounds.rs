@@ -73,7 +73,10 @@ impl Messages<'_> {
         let log_z = log_z.min(bounds.1).max(bounds.0);
         let (samples, accuracy) = (Vec::new(), Accuracy::Approximate);
         let probabilities = self.beliefs;
-        (Estimate { probabilities, log_z, bounds, margin, energies, samples, accuracy }, self.degrees)
+        (
+            Estimate { probabilities, log_z, bounds, margin, energies, samples, accuracy },
+            self.degrees,
+        )
     }
 
     #[inline(always)]

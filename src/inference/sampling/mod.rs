@@ -116,7 +116,11 @@ impl Sampler<'_> {
             return (is_needed || sweeps >= USEFUL_SWEEPS).then_some(u64::MAX);
         }
         // On images, settled messages are about as close as a second's chains, and 200 times as quick.
-        if !is_needed && self.has_settled && self.elimination.is_none() && model.present_nodes() > IMAGE_NODES {
+        if !is_needed
+            && self.has_settled
+            && self.elimination.is_none()
+            && model.present_nodes() > IMAGE_NODES
+        {
             return None;
         }
         let work = if self.elimination.is_some() { WORK } else { WORK.min(MOST_SWEEPS * sweep) };

@@ -33,6 +33,17 @@ pub struct Beliefs {
     pub separators: Network,
 }
 
+/// How far a run of soft sweeps has come.
+#[derive(Default)]
+pub struct Glide {
+    sweeps: usize,
+    /// The costs and the constant after the last sweep.
+    previous: Vec<f64>,
+    previous_floor: f64,
+    /// The constant after half of the sweeps.
+    pub halfway: f64,
+}
+
 pub struct ClusterDual {
     pub regions: Regions,
     extents: Vec<Extent>,
@@ -84,44 +95,35 @@ impl ClusterDual {
         Ok(())
     }
 
-    /// Soft sweeps with momentum: each starts beyond where the last ended, by `MOMENTUM` times the
-    /// way that it came. Returns the constant after half of them.
+    /// One of `SOFT_SWEEPS` soft sweeps with momentum: each starts beyond where the last ended, by
+    /// `MOMENTUM` times the way that it came. Returns whether it was the last.
     pub fn glide(
         &mut self,
-        count: usize,
+        glide: &mut Glide,
         temperature: f64,
         cutoff: f64,
         ledger: &mut Ledger,
         meter: &mut Meter,
-    ) -> Metered<f64> {
-        let (mut previous, mut previous_floor, mut halfway) = (Vec::new(), 0.0, 0.0);
-        for sweep in 0..count {
-            let before = *ledger;
-            self.sweep(temperature, cutoff, ledger, meter)?;
-            let floor = ledger.floor();
-            if sweep < count / 2 {
-                halfway = floor;
-            }
-            // The first sweep only recovers from the hard ones before it, which is no direction.
-            let momentum = if sweep > 0 && sweep + 1 < count && floor > previous_floor {
-                MOMENTUM
-            } else {
-                0.0
-            };
-            if floor < cutoff {
-                meter.spend(self.extrapolate(momentum, &mut previous, ledger))?;
-                ledger.constant.add(momentum * (floor - previous_floor));
-                ledger.charge(4, floor.abs());
-                ledger.charge(8, cutoff - floor.min(previous_floor));
-            }
-            // Momentum carries each error on, as a geometric series.
-            ledger.amplify(&before, 1.0 / (1.0 - MOMENTUM));
-            if floor >= cutoff {
-                break;
-            }
-            previous_floor = floor;
+    ) -> Metered<bool> {
+        let before = *ledger;
+        self.sweep(temperature, cutoff, ledger, meter)?;
+        let (floor, previous_floor) = (ledger.floor(), glide.previous_floor);
+        (glide.sweeps, glide.previous_floor) = (glide.sweeps + 1, floor);
+        if glide.sweeps <= SOFT_SWEEPS / 2 {
+            glide.halfway = floor;
         }
-        Ok(halfway)
+        // The first sweep only recovers from the hard ones before it, which is no direction.
+        let is_inner = (2..SOFT_SWEEPS).contains(&glide.sweeps);
+        let momentum = if is_inner && floor > previous_floor { MOMENTUM } else { 0.0 };
+        if floor < cutoff {
+            meter.spend(self.extrapolate(momentum, &mut glide.previous, ledger))?;
+            ledger.constant.add(momentum * (floor - previous_floor));
+            ledger.charge(4, floor.abs());
+            ledger.charge(8, cutoff - floor.min(previous_floor));
+        }
+        // Momentum carries each error on, as a geometric series.
+        ledger.amplify(&before, 1.0 / (1.0 - MOMENTUM));
+        Ok(floor >= cutoff || glide.sweeps == SOFT_SWEEPS)
     }
 
     /// Moves every cost away from its `previous` value, which it then replaces. Returns the work.

@@ -5,12 +5,12 @@ mod growth;
 mod probes;
 mod regions;
 
-use self::averaging::ClusterDual;
+use self::averaging::{ClusterDual, Glide};
 use self::growth::{Allowance, merged_slaves};
 use self::probes::probed_slaves;
 use self::regions::Regions;
 use crate::network::incumbent::{Incumbent, round};
-use crate::network::reduce::Trail;
+use crate::network::reduce::{Keep, Trail};
 use crate::network::support::{Lists, Meter, Metered, greatest_finite};
 use crate::network::tables::Network;
 use crate::network::tuning::dual::*;
@@ -27,6 +27,8 @@ pub struct Relaxation {
     tolerance: f64,
     cluster_limit: usize,
     epochs: usize,
+    /// A soft epoch that was paused, with the cutoff that it began under.
+    paused: Option<(Glide, f64)>,
     last_smoothed: f64,
 }
 
@@ -42,6 +44,7 @@ impl Relaxation {
             tolerance: 1.0,
             cluster_limit: FIRST_CLUSTER_LIMIT,
             epochs: 0,
+            paused: None,
             last_smoothed: 0.0,
         })
     }
@@ -50,18 +53,45 @@ impl Relaxation {
         self.dual.regions.to_network()
     }
 
+    /// Whether the costs are fit for other methods: not smoothed, and with all their rounding charged.
+    pub fn is_at_rest(&self) -> bool {
+        self.paused.is_none()
+    }
+
     fn floor(&self) -> f64 {
         self.trail.ledger.floor()
     }
 
-    /// Runs one epoch: some sweeps, a rounding, and whatever change of course they call for.
-    pub fn advance(&mut self, best: &mut Incumbent, memory: usize, meter: &mut Meter) -> Metered {
-        self.trail.ledger.narrow(best.energy);
-        self.epochs += 1;
+    /// Runs one epoch: some sweeps, a rounding, and whatever change of course they call for. A soft
+    /// one pauses once the meter reads `until`.
+    pub fn advance(
+        &mut self,
+        best: &mut Incumbent,
+        memory: usize,
+        until: u64,
+        meter: &mut Meter,
+    ) -> Metered {
+        if self.paused.is_none() {
+            self.trail.ledger.narrow(best.energy);
+            self.epochs += 1;
+        }
+        if self.epochs == 1 && best.problem.profile.is_linear {
+            // The first reduction left the constraints as they were.
+            return self.shrink(&self.network(), best, memory, meter);
+        }
+        let began = meter.spent();
         let soft = self.temperature > 0.0;
         let halfway = if soft {
-            let cutoff = best.cutoff(&self.trail.ledger);
-            self.dual.glide(SOFT_SWEEPS, self.temperature, cutoff, &mut self.trail.ledger, meter)?
+            let ledger = &mut self.trail.ledger;
+            let (mut glide, cutoff) =
+                self.paused.take().unwrap_or_else(|| (Glide::default(), best.cutoff(ledger)));
+            while !self.dual.glide(&mut glide, self.temperature, cutoff, ledger, meter)? {
+                if meter.spent() >= until.max(LEAST_BEFORE_PAUSE + began) {
+                    self.paused = Some((glide, cutoff));
+                    return Ok(());
+                }
+            }
+            glide.halfway
         } else {
             // The first epochs are short, since a first labelling lets everything else prune.
             let halfway = self.sweeps(self.epochs.min(HARD_SWEEPS), best, meter)?;
@@ -136,7 +166,7 @@ impl Relaxation {
         memory: usize,
         meter: &mut Meter,
     ) -> Metered {
-        let reduced = self.trail.reduce(network, memory / 4, meter)?;
+        let reduced = self.trail.reduce(network, memory / 4, Keep::Nothing, meter)?;
         if reduced.node_count() == 0 {
             if self.floor() < best.energy {
                 best.offer(self.trail.lift(Vec::new()));

@@ -2,8 +2,13 @@
 //! work on a copy, whose labels are then offered to the original.
 
 mod anneal;
+mod ejections;
 mod field;
 mod parts;
+mod resources;
+mod swaps;
 
 pub use self::anneal::Annealer;
+pub use self::ejections::EjectionSearch;
 pub use self::parts::{Neighbourhoods, PartOutcome, fuse};
+pub use self::swaps::SwapSearch;

@@ -9,7 +9,7 @@ pub use self::problem::Problem;
 pub use self::rounding::round;
 use crate::base::schedule::Standing;
 use crate::network::support::{Meter, Metered, min};
-use crate::network::tables::{Ledger, Network};
+use crate::network::tables::{Ledger, Network, Profile};
 
 /// Energies closer than this, relatively, count as equal even where nothing was rounded.
 pub const RESOLUTION: f64 = 1e-13;
@@ -32,10 +32,11 @@ pub struct Incumbent {
 }
 
 impl Incumbent {
-    pub fn new(network: Network, granularity: f64) -> Self {
+    pub fn new(network: Network, granularity: f64, meter: &mut Meter) -> Metered<Self> {
+        let profile = Profile::of(&network, meter)?;
         let labels = vec![0; network.node_count()];
-        let problem = Problem { incidence: network.incidence(), network, granularity };
-        Self {
+        let problem = Problem { incidence: network.incidence(), network, profile, granularity };
+        Ok(Self {
             problem: problem.into(),
             labels,
             energy: f64::INFINITY,
@@ -43,7 +44,7 @@ impl Incumbent {
             bound: 0.0,
             exhausted: false,
             proved: false,
-        }
+        })
     }
 
     pub fn standing(&self) -> Standing {
@@ -91,6 +92,17 @@ impl Incumbent {
         let margin = ledger.margin(self.energy);
         let tie = margin / 8.0 + RESOLUTION * self.energy;
         self.energy - tie.max(0.99 * self.problem.granularity - margin)
+    }
+
+    /// The least bound that [`accept_bound`](Self::accept_bound) is sure to take for a proof.
+    pub fn proof_level(&self) -> f64 {
+        min(self.cutoff(&Ledger::default()), self.energy * (1.0 - LOOSEST_PROOF / 4.0))
+    }
+
+    /// Records a bound that holds in exact arithmetic.
+    pub fn accept_bound(&mut self, bound: f64) {
+        self.certify(bound, &Ledger::default());
+        self.proved |= bound >= self.proof_level();
     }
 
     /// Records that no labelling below the cutoff is below `floor` in a network with this ledger.

@@ -1,7 +1,7 @@
 //! What the methods that work on one network share, and greedy descent on it.
 
 use crate::network::support::{Lists, Meter, Metered};
-use crate::network::tables::Network;
+use crate::network::tables::{Network, Profile};
 
 /// Greedy descent rarely needs more passes than this.
 const POLISH_PASSES: usize = 20;
@@ -10,6 +10,7 @@ const POLISH_PASSES: usize = 20;
 pub struct Problem {
     pub network: Network,
     pub incidence: Lists<u32>,
+    pub profile: Profile,
     /// Energies that differ do so by about a multiple of this.
     pub granularity: f64,
 }

@@ -1,20 +1,32 @@
 //! Shrinking a network without changing its optimum, and the way back.
 
 mod domains;
+mod twins;
 
 use std::sync::Arc;
 
 pub use self::domains::Domains;
+use self::twins::Twins;
 use crate::network::elimination::{Choices, Eliminator, Graph, Message, Order, Plan};
 use crate::network::support::{Meter, Metered};
-use crate::network::tables::{Ledger, Network, Selection};
+use crate::network::tables::{Ledger, Network, Profile, Selection};
 use crate::network::tuning::reduction::*;
 
-/// One shrinking: nodes outside the selection were fixed, or eliminated.
+/// What a reduction must leave as it is, unless it can solve the network outright.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Nothing,
+    /// The tables of a network that suits branch and cut. Eliminating a node would mix its cost
+    /// into them, and hide its conflicts.
+    Constraints,
+}
+
+/// One shrinking: nodes outside the selection were fixed, eliminated or merged.
 struct Reduction {
     selection: Selection,
     fixed: Vec<u32>,
     choices: Option<Choices>,
+    twins: Option<Twins>,
 }
 
 /// How a reduced network relates to the one it came from.
@@ -32,6 +44,9 @@ impl Trail {
             step.selection.lift(&part, &mut whole);
             if let Some(choices) = &step.choices {
                 choices.decode(&mut whole);
+            }
+            if let Some(twins) = &step.twins {
+                twins.decode(&mut whole);
             }
             whole
         })
@@ -56,15 +71,36 @@ impl Trail {
         &mut self,
         network: &Network,
         memory: usize,
+        keep: Keep,
         meter: &mut Meter,
     ) -> Metered<Network> {
-        let pruned = self.prune(network, meter)?;
-        let reduced = if self.ledger.floor().is_finite() {
-            self.eliminate(pruned, memory, meter)?
-        } else {
-            pruned
-        };
+        let mut reduced = self.prune(network, meter)?;
+        if let Some(twins) = Twins::find(&reduced, meter)?
+            .filter(|_| self.ledger.floor().is_finite() && var!("TWINS", 1.0) > 0.0)
+        {
+            let merged = self.merge(&reduced, twins, meter)?;
+            reduced = self.prune(&merged, meter)?;
+        }
+        if self.ledger.floor().is_finite() {
+            reduced = self.eliminate(reduced, memory, keep, meter)?;
+        }
         Ok(if self.ledger.floor().is_finite() { reduced } else { Network::new() })
+    }
+
+    fn merge(&mut self, network: &Network, twins: Twins, meter: &mut Meter) -> Metered<Network> {
+        let merged = twins.merge(network, meter)?;
+        let selection =
+            Selection::of_nodes(network, network.nodes().filter(|&node| twins.leads(node)));
+        let factors: Vec<u32> = merged.factors().map(|factor| factor as u32).collect();
+        let merged = selection.extract(&merged, &factors, &[], &mut self.ledger, meter)?;
+        let fixed = vec![0; network.node_count()];
+        self.steps.push(Arc::new(Reduction {
+            selection,
+            fixed,
+            choices: None,
+            twins: Some(twins),
+        }));
+        Ok(merged)
     }
 
     fn prune(&mut self, network: &Network, meter: &mut Meter) -> Metered<Network> {
@@ -81,7 +117,7 @@ impl Trail {
         }
         let factors: Vec<u32> = network.factors().map(|factor| factor as u32).collect();
         let pruned = selection.extract(network, &factors, &fixed, &mut self.ledger, meter)?;
-        self.steps.push(Arc::new(Reduction { selection, fixed, choices: None }));
+        self.steps.push(Arc::new(Reduction { selection, fixed, choices: None, twins: None }));
         Ok(pruned)
     }
 
@@ -89,6 +125,7 @@ impl Trail {
         &mut self,
         mut network: Network,
         memory: usize,
+        keep: Keep,
         meter: &mut Meter,
     ) -> Metered<Network> {
         let (count, size) = (network.node_count(), network.size() as f64);
@@ -96,7 +133,9 @@ impl Trail {
         let order = Order::min_fill(Graph::of(&network, meter)?, budget, 0, meter)?;
         let outright = order.nodes.len() == count && order.largest <= memory as f64;
         let turns = if outright { count } else { order.cheap };
-        if turns == 0 {
+        if turns == 0
+            || !outright && keep == Keep::Constraints && Profile::of(&network, meter)?.is_linear
+        {
             return Ok(network);
         }
         let plan = Plan::new(&network, &order, turns, meter)?;
@@ -116,6 +155,7 @@ impl Trail {
             selection,
             fixed: vec![0; count],
             choices: Some(choices),
+            twins: None,
         }));
         Ok(reduced)
     }

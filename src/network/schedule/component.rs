@@ -25,6 +25,8 @@ pub struct Component {
     /// What the workers that were dropped did.
     entries: Vec<Entry>,
     spent: u64,
+    /// How much less work the improver has had than the prover since it started.
+    arrears: u64,
 }
 
 impl Component {
@@ -54,11 +56,12 @@ impl Component {
             let part = selection.extract(network, &factors, &[], &mut Ledger::default(), meter)?;
             components.push(Self {
                 selection,
-                best: Incumbent::new(part, granularity),
+                best: Incumbent::new(part, granularity, meter)?,
                 workers: None,
                 is_active: true,
                 entries: Vec::new(),
                 spent: 0,
+                arrears: 0,
             });
         }
         Ok(components)
@@ -81,10 +84,13 @@ impl Component {
 
     /// Gives each worker about `slice` work and both at most what `meter` has left. Returns the work.
     pub fn advance(&mut self, slice: u64, memory: usize, workers: Workers, meter: &Meter) -> u64 {
-        let warm = self.spent > WARM_UP + WARM_UP_PER_ENTRY * self.size() as u64;
+        let warm = var!("OFF", 0.0) as u64 & 63 == 63
+            || self.spent > WARM_UP + WARM_UP_PER_ENTRY * self.size() as u64;
         let new = || Box::new([Method::PROVING, Method::IMPROVING].map(Worker::new));
         let [prover, improver] = &mut **self.workers.get_or_insert_with(new);
         let both = workers != Workers::ProverOnly && warm && self.best.energy.is_finite();
+        // A step of the prover may overrun by far. The improver then makes up for it.
+        let arrears = self.arrears.min(ARREARS_PER_SLICE * slice);
         let limit = meter.remaining() / if both { 2 } else { 1 };
         let (mut proving, mut improving) = (meter.branch(limit), meter.branch(limit));
         let improver_before = improver.scheduler.clone();
@@ -93,9 +99,9 @@ impl Component {
         let mut prove =
             || prover.advance(best, memory * 3 / 4, slice, &mut proving).map(|()| best.proved);
         let mut improve = || {
-            improved
-                .as_mut()
-                .map_or(Ok(()), |best| improver.advance(best, memory / 4, slice, &mut improving))
+            improved.as_mut().map_or(Ok(()), |best| {
+                improver.advance(best, memory / 4, slice + arrears, &mut improving)
+            })
         };
         let (proof, improvement) = if both && workers == Workers::Parallel {
             rayon::join(prove, improve)
@@ -107,6 +113,7 @@ impl Component {
         let mut work = proving.spent();
         match improved {
             Some(improved) if !self.best.proved => {
+                self.arrears = (self.arrears + work).saturating_sub(improving.spent());
                 work += improving.spent();
                 self.best.adopt(improved);
             }

@@ -8,7 +8,7 @@ use crate::base::report::Entry;
 use crate::base::schedule::{Scheduler, Standing, Step};
 use crate::network::improve::PartOutcome;
 use crate::network::incumbent::round;
-use crate::network::reduce::Trail;
+use crate::network::reduce::{Keep, Trail};
 use crate::network::support::{Meter, Metered, cheapest, greatest_finite};
 use crate::network::tables::{Network, granularity};
 use crate::network::tuning::schedule::*;
@@ -50,6 +50,7 @@ impl<'a> Engine<'a> {
         network: &'a Network,
         start: Option<&[u32]>,
         memory: usize,
+        keep: Keep,
         meter: &mut Meter,
     ) -> Self {
         let outcome = Outcome {
@@ -75,7 +76,7 @@ impl<'a> Engine<'a> {
             engine.offer(start.to_vec());
         }
         let before = Standing { energy: engine.outcome.energy, bound: engine.floor };
-        if meter.check().and_then(|()| engine.prepare(start, meter)).is_ok() {
+        if meter.check().and_then(|()| engine.prepare(start, keep, meter)).is_ok() {
             engine.collect();
         } else {
             engine.components.clear();
@@ -93,8 +94,9 @@ impl<'a> Engine<'a> {
         engine
     }
 
-    fn prepare(&mut self, start: Option<&[u32]>, meter: &mut Meter) -> Metered {
-        let reduced = self.trail.reduce(self.network, self.memory, meter)?;
+    fn prepare(&mut self, start: Option<&[u32]>, keep: Keep, meter: &mut Meter) -> Metered {
+        let reduced = self.trail.reduce(self.network, self.memory, keep, meter)?;
+        self.trail.ledger.forgive_whole(self.network);
         self.reduced_nodes = reduced.node_count();
         if reduced.node_count() == 0 {
             return Ok(());
@@ -214,7 +216,7 @@ pub fn solve_part(
     memory: usize,
     meter: &mut Meter,
 ) -> PartOutcome {
-    let mut engine = Engine::new(network, Some(start), memory, meter);
+    let mut engine = Engine::new(network, Some(start), memory, Keep::Nothing, meter);
     while !engine.is_finished() && engine.advance(Workers::ProverOnly, meter).is_ok() {}
     let Outcome { labels, energy, proved, .. } = engine.outcome;
     PartOutcome { labels, energy, proved }

@@ -4,10 +4,12 @@ use super::engine::solve_part;
 use super::treewidth::LowTreewidth;
 use crate::base::report::Entry;
 use crate::base::schedule::{Claim, Scheduler, Step};
+use crate::network::branching::BranchAndBound;
 use crate::network::clauses::Learner;
 use crate::network::dual::Relaxation;
-use crate::network::improve::{Annealer, Neighbourhoods, fuse};
+use crate::network::improve::{Annealer, EjectionSearch, Neighbourhoods, SwapSearch, fuse};
 use crate::network::incumbent::Incumbent;
+use crate::network::linear::BranchAndCut;
 use crate::network::search::AndOrSearch;
 use crate::network::support::{Meter, Metered};
 use crate::network::tuning::schedule::*;
@@ -18,15 +20,27 @@ pub enum Method {
     Dual,
     AndOrSearch,
     Clauses,
+    BranchAndCut,
+    BranchAndBound,
     Fusion,
     Neighbourhoods,
     Annealing,
+    Swaps,
+    Ejections,
 }
 
 impl Method {
     /// The methods that raise the bound, and those that only lower the energy.
-    pub const PROVING: &[Self] = &[Self::Elimination, Self::Dual, Self::AndOrSearch, Self::Clauses];
-    pub const IMPROVING: &[Self] = &[Self::Fusion, Self::Neighbourhoods, Self::Annealing];
+    pub const PROVING: &[Self] = &[
+        Self::Elimination,
+        Self::Dual,
+        Self::AndOrSearch,
+        Self::Clauses,
+        Self::BranchAndCut,
+        Self::BranchAndBound,
+    ];
+    pub const IMPROVING: &[Self] =
+        &[Self::Fusion, Self::Swaps, Self::Ejections, Self::Neighbourhoods, Self::Annealing];
 
     fn name(self) -> &'static str {
         match self {
@@ -34,6 +48,10 @@ impl Method {
             Self::Dual => "cluster dual",
             Self::AndOrSearch => "AND/OR search",
             Self::Clauses => "clause learning",
+            Self::BranchAndCut => "branch and cut",
+            Self::BranchAndBound => "branch and bound",
+            Self::Swaps => "swap search",
+            Self::Ejections => "ejection search",
             Self::Fusion => "fusion",
             Self::Neighbourhoods => "neighbourhoods",
             Self::Annealing => "annealing",
@@ -48,6 +66,11 @@ struct States {
     relaxation: Option<Relaxation>,
     search: AndOrSearch,
     learner: Learner,
+    cutter: Option<Box<BranchAndCut>>,
+    brancher: Option<BranchAndBound>,
+    /// These stay empty after their first step if the network turns out not to suit them.
+    swaps: Option<Box<SwapSearch>>,
+    ejections: Option<EjectionSearch>,
     neighbourhoods: Neighbourhoods,
     annealer: Annealer,
 }
@@ -117,11 +140,22 @@ impl Worker {
         let (others, size) = (self.spent - own, network.size() as u64);
         // A method that is on its own has nobody to wait for.
         let waits = |delay: u64| self.spent < delay && self.methods.len() > 1;
+        let profile = &best.problem.profile;
+        if (var!("OFF", 0.0) as u64) >> method as u64 & 1 == 1 {
+            return Claim::Idle;
+        } // TEMP
         match method {
             Method::Elimination if states.elimination.is_due(network, others, memory, meter) => {
                 Claim::Next
             }
             Method::Dual => Claim::Share(BOUND_SHARE),
+            // A rebuild takes up the dual's costs.
+            Method::AndOrSearch
+                if states.search.is_rebuild_due()
+                    && !states.relaxation.as_ref().is_none_or(Relaxation::is_at_rest) =>
+            {
+                Claim::Idle
+            }
             Method::AndOrSearch
                 if !waits((SEARCH_DELAY * size).max(states.search.rests_until())) =>
             {
@@ -130,10 +164,39 @@ impl Worker {
             Method::Clauses if best.energy.is_infinite() && others > 0 => {
                 if own <= FEASIBILITY_SHARE * others { Claim::Next } else { Claim::Idle }
             }
-            Method::Clauses if waits(CLAUSE_DELAY * size + CLAUSE_LEAST_DELAY) => Claim::Idle,
+            Method::Clauses if waits(CLAUSE_DELAY * size + LEAST_DELAY) => Claim::Idle,
             Method::Clauses if Learner::fits(best, memory) => {
                 let has_improved = self.entry(method).is_some_and(|own| own.energy_gain > 0.0);
                 Claim::Share(if has_improved { PROVEN_CLAUSE_SHARE } else { CLAUSE_SHARE })
+            }
+            Method::BranchAndCut if profile.is_linear && !waits(CUT_DELAY * size + LEAST_DELAY) => {
+                let can_go_on = states.cutter.as_ref().is_none_or(|it| it.can_go_on(memory));
+                if can_go_on { Claim::Share(var!("CSH", 3.0)) } else { Claim::Idle }
+            }
+            Method::BranchAndBound
+                if best.energy.is_finite()
+                    && !waits(BRANCH_DELAY * size + LEAST_DELAY)
+                    && BranchAndBound::applies(&best.problem, memory) =>
+            {
+                // Its bound stays put until it is done, so only an estimate can show its progress.
+                let explored = states.brancher.as_ref().map_or(1.0, BranchAndBound::explored);
+                let is_in_sight = explored * var!("SIGHT", 1e11) >= own as f64;
+                Claim::Share(if is_in_sight { var!("BSH", 10.0) } else { HOPELESS_SHARE })
+            }
+            Method::Swaps
+                if profile.has_conflicts
+                    && profile.most_labels > 2
+                    && (own == 0 || states.swaps.is_some()) =>
+            {
+                Claim::Share(TABU_SHARE)
+            }
+            Method::Ejections
+                if profile.has_conflicts
+                    && profile.is_hard
+                    && profile.is_pairwise
+                    && (own == 0 || states.ejections.is_some()) =>
+            {
+                Claim::Share(TABU_SHARE)
             }
             Method::Fusion if best.runner_up.is_some() && own <= others / FUSION_PART => {
                 Claim::Next
@@ -155,18 +218,44 @@ impl Worker {
         until: u64,
         meter: &mut Meter,
     ) -> Metered {
-        let States { elimination, relaxation, search, learner, neighbourhoods, annealer } =
-            &mut self.states;
+        let States {
+            elimination,
+            relaxation,
+            search,
+            learner,
+            cutter,
+            brancher,
+            swaps,
+            ejections,
+            neighbourhoods,
+            annealer,
+        } = &mut self.states;
         match method {
             Method::Elimination => elimination.advance(best, memory / 2, meter),
             Method::Dual => match relaxation {
-                Some(relaxation) => relaxation.advance(best, memory, meter),
+                Some(relaxation) => relaxation.advance(best, memory, until, meter),
                 empty => empty
                     .insert(Relaxation::new(&best.problem.network, meter)?)
-                    .advance(best, memory, meter),
+                    .advance(best, memory, until, meter),
             },
             Method::AndOrSearch => search.advance(best, relaxation.as_ref(), memory, until, meter),
             Method::Clauses => learner.advance(best, until, meter),
+            Method::BranchAndCut => match cutter {
+                Some(cutter) => cutter.advance(best, until, meter),
+                empty => BranchAndCut::new(best, meter).map(|new| *empty = Some(new.into())),
+            },
+            Method::BranchAndBound => match brancher {
+                Some(brancher) => brancher.advance(best, until, meter),
+                empty => BranchAndBound::new(best, meter).map(|new| *empty = Some(new)),
+            },
+            Method::Swaps => match swaps {
+                Some(swaps) => swaps.advance(best, until, meter),
+                empty => SwapSearch::new(best, meter).map(|new| *empty = new.map(Box::new)),
+            },
+            Method::Ejections => match ejections {
+                Some(ejections) => ejections.advance(best, until, meter),
+                empty => EjectionSearch::new(&best.problem, meter).map(|new| *empty = new),
+            },
             Method::Fusion => fuse(best, solve_part, neighbourhoods.budget(), memory, meter),
             Method::Neighbourhoods => {
                 neighbourhoods.advance(best, solve_part, memory, until, meter)

@@ -39,6 +39,10 @@ impl AndOrSearch {
         if self.descent.is_some() { 0 } else { SEARCH_PER_SETUP * self.rebuild_at }
     }
 
+    pub fn is_rebuild_due(&self) -> bool {
+        self.descent.is_none() || self.spent >= self.rebuild_at
+    }
+
     /// Searches until there is a proof or the meter reads `until`, after a rebuild if that is due.
     pub fn advance(
         &mut self,
@@ -49,7 +53,7 @@ impl AndOrSearch {
         meter: &mut Meter,
     ) -> Metered {
         let began = meter.spent();
-        if self.descent.is_none() || self.spent >= self.rebuild_at {
+        if self.is_rebuild_due() {
             self.spent = self.spent.max(self.rebuild_at);
             self.refresh(best, relaxation, memory, meter)?;
         }

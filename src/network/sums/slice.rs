@@ -44,7 +44,8 @@ impl Slice {
                 offsets.clear();
                 offsets.push(0);
                 for &node in whole.scope(factor) {
-                    let (stride, labels) = (whole.stride(whole.scope(factor), node), domains.live(node));
+                    let (stride, labels) =
+                        (whole.stride(whole.scope(factor), node), domains.live(node));
                     expand(&mut offsets, labels.len(), |at| labels[at] as usize * stride);
                 }
                 table.extend(offsets.iter().map(|&offset| whole.table(factor)[offset]));

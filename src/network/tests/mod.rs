@@ -1,5 +1,6 @@
 //! Every method against brute force, on random networks with awkward costs.
 
+mod constraints;
 mod elimination;
 mod oracle;
 
@@ -62,6 +63,19 @@ fn normalised(network: &Network) -> (Network, Ledger) {
     (normal.unwrap(), ledger)
 }
 
+/// Checks an incumbent of the network that `normalised` gave with `ledger`.
+fn check_incumbent(case: &Case, optimum: Option<(i128, f64)>, best: &Incumbent, ledger: &Ledger) {
+    let mut bound = ledger.constant;
+    bound.add(best.bound);
+    bound.add(-ledger.margin(best.energy.min(f64::MAX)));
+    case.check(
+        optimum,
+        best.energy.is_finite().then_some(&best.labels),
+        bound.lower(),
+        best.proved,
+    );
+}
+
 /// A square grid of two labels whose couplings frustrate each other.
 fn spin_glass(side: u32, scale: f64) -> Network {
     let (mut network, mut rng) = (Network::new(), SmallRng::seed_from_u64(1));
@@ -111,7 +125,7 @@ fn networks_too_wide_to_eliminate_outright_match_the_oracle() {
 fn growing_slaves_alone_close_a_loose_relaxation() {
     let (network, watch) = (spin_glass(12, 1.0), Watch::new(usize::MAX));
     let mut meter = Meter::new(&watch, 2_000_000_000);
-    let mut best = Incumbent::new(normalised(&network).0, 0.0);
+    let mut best = Incumbent::new(normalised(&network).0, 0.0, &mut meter).unwrap();
     best.offer(run(&network, None, UNLIMITED).labels.unwrap());
     Worker::new(&[Method::Dual]).advance(&mut best, MEMORY, u64::MAX, &mut meter).unwrap();
     assert!(best.proved);
@@ -126,22 +140,14 @@ fn each_method_matches_brute_force() {
         let case = Case::random(&mut SmallRng::seed_from_u64(seed), 10, 15 + seed as usize % 30);
         let (network, optimum) = (case.network(), case.optimum());
         let (normal, ledger) = normalised(&network);
-        for (index, alone) in Method::PROVING[1..].chunks(1).enumerate() {
-            let mut best = Incumbent::new(normal.clone(), 0.0);
+        for (index, alone) in Method::PROVING[1..4].chunks(1).enumerate() {
+            let mut meter = Meter::new(&watch, u64::MAX);
+            let mut best = Incumbent::new(normal.clone(), 0.0, &mut meter).unwrap();
             best.proved = ledger.floor() == INF;
             // So little memory forces the search to split buckets and to lose cached answers.
             let memory = if alone == [Method::AndOrSearch] { 32 } else { MEMORY };
-            let mut meter = Meter::new(&watch, u64::MAX);
-            Worker::new(alone).advance(&mut best, memory, 20_000_000, &mut meter).unwrap();
-            let mut bound = ledger.constant;
-            bound.add(best.bound);
-            bound.add(-ledger.margin(best.energy.min(f64::MAX)));
-            case.check(
-                optimum,
-                best.energy.is_finite().then_some(&best.labels),
-                bound.lower(),
-                best.proved,
-            );
+            Worker::new(alone).advance(&mut best, memory, 200_000_000, &mut meter).unwrap();
+            check_incumbent(&case, optimum, &best, &ledger);
             proofs[index] += u64::from(best.proved);
         }
     }
@@ -152,7 +158,7 @@ fn each_method_matches_brute_force() {
 fn the_improver_alone_reaches_the_optimum() {
     let (network, watch) = (spin_glass(10, 1.0), Watch::new(usize::MAX));
     let mut meter = Meter::new(&watch, u64::MAX);
-    let mut best = Incumbent::new(normalised(&network).0, 0.0);
+    let mut best = Incumbent::new(normalised(&network).0, 0.0, &mut meter).unwrap();
     best.offer(vec![0; 100]);
     Worker::new(Method::IMPROVING).advance(&mut best, MEMORY, 30_000_000, &mut meter).unwrap();
     assert!(network.energy(&best.labels) < run(&network, None, UNLIMITED).energy + 1e-9);

@@ -18,7 +18,67 @@ pub struct Case {
     tables: Vec<(Vec<u32>, Vec<f64>)>,
 }
 
+/// Kinds of network with hard constraints.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Family {
+    /// Conflicts between labels other than 0, which costs most.
+    Packing,
+    /// Forbidden entries of tables over three nodes.
+    Clauses,
+    /// Some pairs of nodes determine each other, and others have costs.
+    Twins,
+    /// No two nodes share a label, but perhaps for the last; pairs have costs.
+    Matching,
+    /// Every pair has costs, some forbidden, and the first node has many labels.
+    Dense,
+}
+
 impl Case {
+    pub fn constrained(rng: &mut SmallRng, family: Family, nodes: usize) -> Self {
+        let spare = rng.random_range(0..2);
+        let count = |node: usize| match family {
+            Family::Packing | Family::Clauses => 2 + usize::from(node % 3 == spare),
+            Family::Twins => 3,
+            Family::Matching => nodes + spare,
+            Family::Dense => [11 + 9 * spare, 3][node.min(1)],
+        };
+        let (counts, is_whole, density) =
+            (Vec::from_iter((0..nodes).map(count)), rng.random(), rng.random_range(0.1..0.5));
+        let cost = |rng: &mut SmallRng| match is_whole {
+            true => f64::from(rng.random_range(0..4)),
+            false => (rng.random_range(0.0..4.0) / QUANTUM).round() * QUANTUM,
+        };
+        let mut tables = Vec::new();
+        for (&count, node) in counts.iter().zip(0..) {
+            let mut unary = Vec::from_iter((0..count).map(|_| cost(rng)));
+            unary[0] += if family == Family::Packing { 5.0 } else { 0.0 };
+            tables.push((vec![node], unary));
+        }
+        let shares_last = spare == 1 && rng.random();
+        for (first, second) in
+            (0..nodes).flat_map(|second| (0..second).map(move |first| (first, second)))
+        {
+            let mut scope = vec![first, second];
+            scope.extend((family == Family::Clauses && second + 1 < nodes).then_some(second + 1));
+            let (mut order, is_tied) = ([0, 1, 2], rng.random_bool(density / 2.0));
+            order.shuffle(rng);
+            let entry = |entry: usize| {
+                let (a, b) = (entry / counts[second], entry % counts[second]);
+                let (is_forbidden, has_cost) = match family {
+                    Family::Packing => (a > 0 && b > 0 && rng.random_bool(density), false),
+                    Family::Clauses => (rng.random_bool(density / 3.0), false),
+                    Family::Twins => (is_tied && order[a] != b, true),
+                    Family::Matching => (a == b && !(shares_last && a == nodes), true),
+                    Family::Dense => (rng.random_ratio(1, 20), true),
+                };
+                if is_forbidden { INF } else { f64::from(u8::from(has_cost)) * cost(rng) }
+            };
+            let table = (0..scope.iter().map(|&node| counts[node]).product()).map(entry).collect();
+            tables.push((scope.into_iter().map(|node| node as u32).collect(), table));
+        }
+        Self { counts, tables }
+    }
+
     pub fn random(rng: &mut SmallRng, nodes: usize, factors: usize) -> Self {
         let most = if nodes > BAND { 2 } else { rng.random_range(2..=3) };
         let counts: Vec<usize> = (0..nodes)
@@ -77,11 +137,11 @@ impl Case {
     }
 
     /// The exact energy in quanta, and the size of its terms.
-    fn energy(&self, labels: &[u32]) -> Option<(i128, f64)> {
+    pub fn energy(&self, labels: &[u32]) -> Option<(i128, f64)> {
         self.add_costs((0, 0.0), self.tables.iter(), |node| labels[node as usize] as usize)
     }
 
-    pub fn optimum(&self) -> Option<(i128, f64)> {
+    fn labellings(&self) -> impl Iterator<Item = Vec<u32>> {
         let labelling = |mut code: usize| {
             let digit = |&count: &usize| {
                 let label = code % count;
@@ -90,8 +150,21 @@ impl Case {
             };
             self.counts.iter().map(digit).collect::<Vec<_>>()
         };
-        let codes = 0..self.counts.iter().product();
-        codes.filter_map(|code| self.energy(&labelling(code))).min_by_key(|&(energy, _)| energy)
+        (0..self.counts.iter().product()).map(labelling)
+    }
+
+    pub fn optimum(&self) -> Option<(i128, f64)> {
+        self.labellings()
+            .filter_map(|labels| self.energy(&labels))
+            .min_by_key(|&(energy, _)| energy)
+    }
+
+    /// The costliest feasible labelling.
+    pub fn worst(&self) -> Option<Vec<u32>> {
+        self.labellings()
+            .filter_map(|labels| Some((self.energy(&labels)?.0, labels)))
+            .max()
+            .map(|it| it.1)
     }
 
     /// The optimum of a binary case, by brute force over a band that slides along the nodes.

@@ -1,5 +1,6 @@
 //! Writing cliques out as tables: in full, or through added nodes where that is smaller.
 
+mod constraints;
 mod labels;
 
 use std::ops::ControlFlow;
@@ -212,21 +213,18 @@ impl<'a> Builder<'a> {
     /// follow it. Returns whether that is exact, and smaller than the table.
     fn add_patterns(&mut self, term: &Term, clique: usize, members: &[u32], size: f64) -> bool {
         let (weight, width) = (term.weights.at(clique), self.counts.iter().sum::<usize>() as f64);
-        if !term.potential.is_sparse() || term.exceeds_default(clique, term.span(clique)) {
+        if !term.potential.is_sparse() {
             return false;
+        }
+        if term.exceeds_default(clique, term.span(clique)) {
+            return self.add_prefixes(term, clique, members, size);
         }
         let mut costs = vec![weighted(weight, term.potential.default_cost(clique))];
         let mut picks = Vec::new();
         let mut listed = 0;
         let listing = term.potential.patterns(&term.clique(clique, members), &mut |pattern| {
-            let choice = |(&node, &label): (&u32, &Label)| match self.free.place(node) {
-                Some(place) => self.free.labels(place).binary_search(&label).ok().map(Some),
-                None => (self.labels[node as usize] == label).then_some(None),
-            };
-            if let Some(choices) =
-                members.iter().zip(pattern).map(choice).collect::<Option<Vec<_>>>()
-            {
-                picks.extend(choices.into_iter().flatten());
+            if let Some(choices) = self.choices(members, pattern) {
+                picks.extend(choices);
                 costs.push(term.cost(clique, members, pattern));
             }
             listed += 1;

@@ -2,20 +2,24 @@
 
 mod ascent;
 mod averaging;
+mod constrained;
 mod core;
 mod cut;
 mod elimination;
 mod moves;
+mod multipliers;
 mod reinforcement;
 mod subgradient;
 mod tables;
 
 pub use self::ascent::Ascent;
 pub use self::averaging::Averaging;
+pub use self::constrained::Constrained;
 pub use self::core::Core;
 pub use self::cut::MinimumCut;
 pub use self::elimination::Elimination;
 pub use self::moves::{CoarseToFine, Descent, Flows, Moving, Need};
+pub use self::multipliers::MultiplierSearch;
 pub use self::reinforcement::Reinforcement;
 pub use self::subgradient::SubgradientMaster;
 pub use self::tables::Tables;

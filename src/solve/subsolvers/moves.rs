@@ -220,7 +220,10 @@ impl<'a> Subsolver<'a> for Flows {
             } else if let Some([bound, margin]) = engine.raise_bound(STEP_WORK)? {
                 // The flows leave out the model's constant, and its rounding.
                 let (constant, rounding) = (run.model.constant, run.survey.rounding);
-                run.raise(Certificate { bound: bound + constant - rounding, margin: margin + rounding });
+                run.raise(Certificate {
+                    bound: bound + constant - rounding,
+                    margin: margin + rounding,
+                });
                 self.rounds += 1;
             }
             Ok(())

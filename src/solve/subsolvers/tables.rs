@@ -9,6 +9,8 @@ use crate::base::memory::check_fits;
 use crate::base::schedule::{Claim, Step};
 use crate::base::threads::{Interrupt, lock};
 use crate::dual::Certificate;
+use crate::model::Model;
+use crate::model::potential::Structure;
 use crate::network::{self, Effort, Monitor};
 use crate::primal::{Restricted, Restriction};
 use crate::solve::Status;
@@ -42,7 +44,7 @@ impl Subsolver<'_> for Tables {
         let (all, tables) = match self.tabulated.take() {
             Some(tabulated) => tabulated,
             None => {
-                let all = Restriction::none(run.model);
+                let all = everything(run.model);
                 let Some(tables) = tabulate(run, &all, self.entries) else {
                     self.entries = 0;
                     return Ok(Step::default());
@@ -64,6 +66,20 @@ impl Subsolver<'_> for Tables {
     fn is_serial(&self) -> bool {
         self.tabulated.is_none()
     }
+}
+
+/// Every node. `AllDifferent` takes a table for each two nodes with a label in common, so with it
+/// the forbidden labels are left out: a matching often allows each node only a few.
+fn everything(model: &Model) -> Restriction {
+    if !model.terms.iter().any(|term| matches!(term.structure(), Structure::AllDifferent(_))) {
+        return Restriction::none(model);
+    }
+    let mut allowed = Restriction::default();
+    for node in 0..model.node_count() as u32 {
+        let labels = 0..model.nodes.domain.count(node) as u32;
+        allowed.free(node, labels.filter(|&label| model.nodes.cost(node, label).is_finite()));
+    }
+    allowed
 }
 
 /// The tables of a restriction, unless they have more than `entries` or than memory holds.
@@ -117,13 +133,12 @@ impl Watch<'_, '_> {
                 run.best.offer(&labels);
             }
         }
-        // Tabulating rounds each weighted cost once.
+        // Tabulating rounds each weighted cost once, unless all are whole numbers that fit.
         let bound = bound + self.constant;
-        let margin = if bound.is_finite() {
-            run.survey.rounding + 4.0 * f64::EPSILON * (bound - run.survey.floor).abs()
-        } else {
-            0.0
-        };
+        let margin = run.survey.rounding + 4.0 * f64::EPSILON * (bound - run.survey.floor).abs();
+        let could_be_whole = (0.25..4.0 * f64::EPSILON * network::EXACT_INTEGERS).contains(&margin);
+        let is_exact = !bound.is_finite() || could_be_whole && run.grain() >= 1.0;
+        let margin = if is_exact { 0.0 } else { margin };
         run.raise(Certificate { bound: bound - margin, margin });
     }
 }

@@ -4,14 +4,14 @@
 //! photograph that gives brightness and two boosted colour differences, much as Lab does. It also
 //! serves any other channels, in any order and units.
 
-use super::field::{Shape};
-use crate::vision::TASK;
+use super::field::Shape;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::imaging::image::Image;
 use crate::imaging::pixels::is_kept;
 use crate::imaging::spread;
+use crate::vision::TASK;
 use crate::vision::t; //TUNE
 
 pub type Colour = [f32; 3];
@@ -45,19 +45,25 @@ pub fn colours(image: &Image, shape: Shape, lags: Shape, mask: &[bool]) -> Resul
     memory::check_fits("the image's statistics", 8.0 * (pairs.len() * image.channels) as f64)?;
     let axes = main_axes(pairs.iter().map(difference).collect(), image.channels);
     let mut colours = memory::zeroed::<Colour>("the colours", shape.iter().product())?;
-    map_each(colours.chunks_mut(TASK).zip(image.values.chunks(TASK * image.channels)), |(to, from)| {
-        for (colour, pixel) in to.iter_mut().zip(from.chunks_exact(image.channels)) {
-            let add = |sum: Colour, (axis, value): (&Colour, &f32)| [0, 1, 2].map(|k| sum[k] + axis[k] * value);
-            *colour = axes.iter().zip(pixel).fold([0.0; 3], add);
-        }
-    });
+    map_each(
+        colours.chunks_mut(TASK).zip(image.values.chunks(TASK * image.channels)),
+        |(to, from)| {
+            for (colour, pixel) in to.iter_mut().zip(from.chunks_exact(image.channels)) {
+                let add = |sum: Colour, (axis, value): (&Colour, &f32)| {
+                    [0, 1, 2].map(|k| sum[k] + axis[k] * value)
+                };
+                *colour = axes.iter().zip(pixel).fold([0.0; 3], add);
+            }
+        },
+    );
     Ok(colours)
 }
 
 /// What each channel adds to the colour.
 fn main_axes(mut differences: Vec<Vec<f64>>, channels: usize) -> Vec<Colour> {
     const POWER_STEPS: usize = 8;
-    let units = Vec::from_iter((0..channels).map(|c| typical(differences.iter().map(|d| d[c].abs()))));
+    let units =
+        Vec::from_iter((0..channels).map(|c| typical(differences.iter().map(|d| d[c].abs()))));
     for difference in &mut differences {
         difference.iter_mut().zip(&units).for_each(|(part, unit)| *part /= unit);
     }
@@ -65,11 +71,16 @@ fn main_axes(mut differences: Vec<Vec<f64>>, channels: usize) -> Vec<Colour> {
     let weights = Vec::from_iter(differences.iter().map(|d| 1.0 / (1.0 + dot(d, d).sqrt())));
     let mut found: Vec<(Vec<f64>, f64)> = Vec::new();
     for index in 0..channels.min(3) {
-        let mut axis = Vec::from_iter((0..channels).map(|c| 1.0 + ((c + 1) as f64 * (index + 1) as f64).sin()));
+        let mut axis = Vec::from_iter(
+            (0..channels).map(|c| 1.0 + ((c + 1) as f64 * (index + 1) as f64).sin()),
+        );
         let mut variance = 0.0;
         for _ in 0..POWER_STEPS {
             let mut next = vec![0.0; channels];
-            differences.iter().zip(&weights).for_each(|(d, w)| add(&mut next, d, w * dot(d, &axis)));
+            differences
+                .iter()
+                .zip(&weights)
+                .for_each(|(d, w)| add(&mut next, d, w * dot(d, &axis)));
             for (earlier, _) in found.iter().chain(&found) {
                 let along = dot(&next, earlier);
                 add(&mut next, earlier, -along);
@@ -86,7 +97,9 @@ fn main_axes(mut differences: Vec<Vec<f64>>, channels: usize) -> Vec<Colour> {
         parts.sum::<f64>().sqrt()
     };
     let unit = f64::from(t("band", 0.3)) * typical(differences.iter().map(length));
-    let part = |c: usize, k: usize| found.get(k).map_or(0.0, |(axis, _)| axis[c] * gains[k] / units[c] / unit);
+    let part = |c: usize, k: usize| {
+        found.get(k).map_or(0.0, |(axis, _)| axis[c] * gains[k] / units[c] / unit)
+    };
     (0..channels).map(|c| [0, 1, 2].map(|k| part(c, k).clamp(-1e6, 1e6) as f32)).collect()
 }
 

@@ -59,37 +59,57 @@ pub struct Examples {
 
 impl Examples {
     /// `stride` is in steps of the grid of `beliefs`.
-    pub fn new(beliefs: &Field, colours: &[Colour], stride: [f32; 3], ranges: &[Range]) -> Result<Self> {
+    pub fn new(
+        beliefs: &Field,
+        colours: &[Colour],
+        stride: [f32; 3],
+        ranges: &[Range],
+    ) -> Result<Self> {
         let mut examples = memory::reserved("the colour examples", colours.len())?;
         examples.extend(beliefs.lists.iter().zip(colours).map(|(list, &colour)| {
             let (id, weight) = list.winner();
             Example { colour, id, weight }
         }));
         let labels = examples.iter().map(|example| example.id).max().unwrap_or(0) as usize;
-        let ranges = ranges.iter().map(|&range| (range, spirals(range, beliefs.shape, stride))).collect();
+        let ranges =
+            ranges.iter().map(|&range| (range, spirals(range, beliefs.shape, stride))).collect();
         Ok(Self { shape: beliefs.shape, examples, labels, ranges })
     }
 
     /// Multiplies the weights of `field` by the evidence of `colours`.
-    pub fn weigh(&self, field: &mut Field, colours: &[Colour], interrupt: &Interrupt) -> Result<()> {
+    pub fn weigh(
+        &self,
+        field: &mut Field,
+        colours: &[Colour],
+        interrupt: &Interrupt,
+    ) -> Result<()> {
         let [_, height, width] = field.shape;
         let slices = field.lists.chunks_mut(height * width).enumerate();
         let bands = slices.flat_map(|(z, slice)| {
-            slice.chunks_mut(SIDE * width).enumerate().map(move |(band, lists)| (z, band * SIDE, lists))
+            slice
+                .chunks_mut(SIDE * width)
+                .enumerate()
+                .map(move |(band, lists)| (z, band * SIDE, lists))
         });
         let shape = field.shape;
         map_each(bands, |(z, y, lists)| {
             if !interrupt.is_due() {
                 let colours = &colours[(z * height + y) * width..][..lists.len()];
-                vectorised!(|simd| self.weigh_band(simd, shape, [z, y], lists, colours),
-                );
+                vectorised!(|simd| self.weigh_band(simd, shape, [z, y], lists, colours),);
             }
         });
         interrupt.check()
     }
 
     #[inline(always)]
-    fn weigh_band<S: Simd>(&self, simd: S, shape: Shape, [z, y]: [usize; 2], lists: &mut [Shortlist], colours: &[Colour]) {
+    fn weigh_band<S: Simd>(
+        &self,
+        simd: S,
+        shape: Shape,
+        [z, y]: [usize; 2],
+        lists: &mut [Shortlist],
+        colours: &[Colour],
+    ) {
         let (width, rows) = (shape[2], lists.len() / shape[2]);
         let mut slots = Slots { of_id: vec![0; self.labels + 1], ids: Vec::new() };
         let (mut sums, mut scores) = (Vec::new(), Vec::new());
@@ -98,7 +118,9 @@ impl Examples {
             let columns = SIDE.min(width - x);
             open.clear();
             for row in 0..rows {
-                open.extend((row * width + x..).take(columns).filter(|&node| lists[node].has_choice()));
+                open.extend(
+                    (row * width + x..).take(columns).filter(|&node| lists[node].has_choice()),
+                );
             }
             if open.is_empty() {
                 continue;
@@ -113,7 +135,11 @@ impl Examples {
             let centre = [0, 1, 2].map(|axis| doubled[axis] * self.shape[axis] / (2 * shape[axis]));
             let spiral = (x / SIDE + 5 * (y / SIDE) + 3 * z) % SPIRALS;
 
-            let tile = [f32x16::simd_from(simd, tile[0]), f32x16::simd_from(simd, tile[1]), f32x16::simd_from(simd, tile[2])];
+            let tile = [
+                f32x16::simd_from(simd, tile[0]),
+                f32x16::simd_from(simd, tile[1]),
+                f32x16::simd_from(simd, tile[2]),
+            ];
             let zero = f32x16::splat(simd, 0.0);
 
             scores.clear();
@@ -137,10 +163,12 @@ impl Examples {
                 for (own, id) in own.iter_mut().zip(list.ids) {
                     *own = scores[slots.of(id)][lane];
                 }
-                let (is_used, zero) = (!u32x4::simd_from(simd, list.ids).simd_eq(0), f32x4::splat(simd, 0.0));
+                let (is_used, zero) =
+                    (!u32x4::simd_from(simd, list.ids).simd_eq(0), f32x4::splat(simd, 0.0));
                 let own = is_used.select(own.simd_into(simd), zero + f32::MIN);
                 let weights = exp2(own - own.reduce_max()) * f32x4::simd_from(simd, list.weights);
-                list.weights = is_used.select((weights / weights.reduce_max()).max(LEAST_WEIGHT), zero).into();
+                list.weights =
+                    is_used.select((weights / weights.reduce_max()).max(LEAST_WEIGHT), zero).into();
             }
         }
     }
@@ -164,7 +192,11 @@ impl Examples {
             }
             let example = &self.examples[(z * height + y) * width + x];
             let (alike, count) = &mut sums[slots.of(example.id)];
-            let (a, b, c) = (tile[0] - example.colour[0], tile[1] - example.colour[1], tile[2] - example.colour[2]);
+            let (a, b, c) = (
+                tile[0] - example.colour[0],
+                tile[1] - example.colour[1],
+                tile[2] - example.colour[2],
+            );
             let spread = (a * a + 1.0) + (b * b + c * c);
             *alike += f32x16::splat(a.simd, example.weight) / (spread * spread * spread);
             *count += example.weight;
@@ -230,5 +262,6 @@ fn exp2<S: Simd>(x: f32x4<S>) -> f32x4<S> {
     let x = x.max(-60.0) + 127.0;
     let whole = x - 0.5 + WHOLE;
     let part = x - (whole - WHOLE);
-    (whole.bitcast::<u32x4<S>>() << 23).bitcast::<f32x4<S>>() * (part * (part * 0.343_5 + 0.656_5) + 1.0)
+    (whole.bitcast::<u32x4<S>>() << 23).bitcast::<f32x4<S>>()
+        * (part * (part * 0.343_5 + 0.656_5) + 1.0)
 }

@@ -66,7 +66,8 @@ impl Field {
                 let centre = (at as f64 + 0.5) * from as f64 / to as f64 - 0.5;
                 let first = (centre - f64::from(reach[axis]) + 1.0).floor().max(0.0) as usize;
                 let end = ((centre + f64::from(reach[axis])).ceil() as usize).min(from);
-                let weights = (first..end).map(|tap| kernel(axis, (tap as f64 - centre).abs() as f32));
+                let weights =
+                    (first..end).map(|tap| kernel(axis, (tap as f64 - centre).abs() as f32));
                 let sum: f32 = weights.clone().sum();
                 (first, Vec::from_iter(weights.map(|weight| weight / sum)))
             }));
@@ -74,7 +75,8 @@ impl Field {
                 done = Some(done.as_ref().unwrap_or(self).along(axis, &taps, interrupt)?);
             }
         }
-        let copy = |nodes: Range<usize>, to: &mut [Shortlist]| to.copy_from_slice(&self.lists[nodes]);
+        let copy =
+            |nodes: Range<usize>, to: &mut [Shortlist]| to.copy_from_slice(&self.lists[nodes]);
         done.map_or_else(|| Self::build(shape, TASK, interrupt, copy), Ok)
     }
 
@@ -82,36 +84,47 @@ impl Field {
     pub fn resized(&self, shape: Shape, interrupt: &Interrupt) -> Result<Self> {
         let reach = [0, 1, 2].map(|axis| self.shape[axis] as f32 / shape[axis] as f32);
         let reach = reach.map(|ratio| if ratio > 1.0 { 0.5 + ratio / 2.0 } else { 1.0 });
-        self.filtered(shape, reach, |axis, distance| (reach[axis] - distance).clamp(1e-6, 1.0), interrupt)
+        self.filtered(
+            shape,
+            reach,
+            |axis, distance| (reach[axis] - distance).clamp(1e-6, 1.0),
+            interrupt,
+        )
     }
 
     /// `taps` has the first source and the weights for each new place on `axis`.
-    fn along(&self, axis: usize, taps: &[(usize, Vec<f32>)], interrupt: &Interrupt) -> Result<Self> {
+    fn along(
+        &self,
+        axis: usize,
+        taps: &[(usize, Vec<f32>)],
+        interrupt: &Interrupt,
+    ) -> Result<Self> {
         let mut shape = self.shape;
         shape[axis] = taps.len();
         let inner: usize = shape[axis + 1..].iter().product();
         Self::build(shape, TASK / 4, interrupt, |nodes, mut lists| {
-            let (mut outer, mut place) = (nodes.start / inner / taps.len(), nodes.start / inner % taps.len());
+            let (mut outer, mut place) =
+                (nodes.start / inner / taps.len(), nodes.start / inner % taps.len());
             let mut within = nodes.start % inner;
             vectorised!(|simd| {
-                    while !lists.is_empty() {
-                        let run = lists.split_off_mut(..lists.len().min(inner - within)).expect("in range");
-                        let (first, weights) = &taps[place];
-                        let start = (outer * self.shape[axis] + first) * inner + within;
-                        for (at, list) in run.iter_mut().enumerate() {
-                            let mut sum = Shortlist::default();
-                            for (tap, &weight) in weights.iter().enumerate() {
-                                sum.add(simd, &self.lists[start + at + tap * inner], weight);
-                            }
-                            *list = sum;
+                while !lists.is_empty() {
+                    let run =
+                        lists.split_off_mut(..lists.len().min(inner - within)).expect("in range");
+                    let (first, weights) = &taps[place];
+                    let start = (outer * self.shape[axis] + first) * inner + within;
+                    for (at, list) in run.iter_mut().enumerate() {
+                        let mut sum = Shortlist::default();
+                        for (tap, &weight) in weights.iter().enumerate() {
+                            sum.add(simd, &self.lists[start + at + tap * inner], weight);
                         }
-                        (within, place) = (0, place + 1);
-                        if place == taps.len() {
-                            (outer, place) = (outer + 1, 0);
-                        }
+                        *list = sum;
                     }
-                },
-            );
+                    (within, place) = (0, place + 1);
+                    if place == taps.len() {
+                        (outer, place) = (outer + 1, 0);
+                    }
+                }
+            },);
         })
     }
 }
@@ -132,7 +145,9 @@ impl Ranked {
         let fill = |nodes: Range<usize>, lists: &mut [Shortlist]| {
             let mut planes = vec![0.0; nodes.len() * labels];
             read(nodes.clone(), &mut planes);
-            for (at, list) in lists.iter_mut().enumerate().filter(|each| is_kept(mask, nodes.start + each.0)) {
+            for (at, list) in
+                lists.iter_mut().enumerate().filter(|each| is_kept(mask, nodes.start + each.0))
+            {
                 *list = cheapest(planes[at..].iter().step_by(nodes.len()), &regret);
             }
         };
@@ -156,7 +171,10 @@ impl Ranked {
 
 /// The best labels, without those that tie with one that had no room.
 #[inline(always)]
-fn cheapest<'a>(scores: impl Iterator<Item = &'a f64>, regret: impl Fn(f64, f64) -> f32) -> Shortlist {
+fn cheapest<'a>(
+    scores: impl Iterator<Item = &'a f64>,
+    regret: impl Fn(f64, f64) -> f32,
+) -> Shortlist {
     let mut best = [(f64::NEG_INFINITY, 0); KEPT + 1];
     for (&score, id) in scores.zip(1..) {
         if score > best[KEPT].0 {
@@ -181,7 +199,10 @@ fn cheapest<'a>(scores: impl Iterator<Item = &'a f64>, regret: impl Fn(f64, f64)
 impl Ranking for Ranked {
     fn winner(&self, node: usize) -> Option<(Label, f32)> {
         let list = &self.0.lists[node];
-        Some((list.ids[0].checked_sub(1)?, if list.has_choice() { list.weights[1] } else { SUREST }))
+        Some((
+            list.ids[0].checked_sub(1)?,
+            if list.has_choice() { list.weights[1] } else { SUREST },
+        ))
     }
 
     fn lead(&self, node: usize, label: Label, rival: Label) -> f32 {
@@ -194,7 +215,9 @@ impl Ranking for Ranked {
 
 /// For each node of a grid of `shape` in turn, the node of the grid `other` at its centre.
 pub fn centres(shape: Shape, other: Shape) -> impl Iterator<Item = usize> {
-    let along = move |axis: usize| (0..shape[axis]).map(move |at| (2 * at + 1) * other[axis] / (2 * shape[axis]));
+    let along = move |axis: usize| {
+        (0..shape[axis]).map(move |at| (2 * at + 1) * other[axis] / (2 * shape[axis]))
+    };
     let rows = along(0).flat_map(move |z| along(1).map(move |y| (z * other[1] + y) * other[2]));
     rows.flat_map(move |row| along(2).map(move |x| row + x))
 }

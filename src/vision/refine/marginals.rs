@@ -4,19 +4,19 @@
 //! messages are probabilities and not logs, so a step needs only products and sums. Weights and
 //! messages have floors, at which no product of them underflows.
 
-use fearless_simd::prelude::*;
 use fearless_simd::f32x4;
+use fearless_simd::prelude::*;
 use ndarray::{ArrayViewMut2, ArrayViewMut3, Axis};
 
 use super::colours::{Colour, pairs, squared_distance};
 use super::evidence::LEAST_WEIGHT;
 use super::field::{Field, Shape};
 use super::shortlist::{Shortlist, Weights, normalised, product};
-use crate::vision::TASK;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::threads::Interrupt;
+use crate::vision::TASK;
 use crate::vision::t; //TUNE
 use crate::vision::vectorised;
 
@@ -44,19 +44,30 @@ impl Propagation {
     pub fn new(field: &Field, colours: &[Colour], strengths: [f32; 3], least: f32) -> Result<Self> {
         let shape = field.shape;
         let pairs = pairs(shape, [1; 3], |node| !field.lists[node].is_empty());
-        let total: f32 = pairs.iter().map(|&(a, b)| squared_distance(colours[a], colours[b]).sqrt()).sum();
+        let total: f32 =
+            pairs.iter().map(|&(a, b)| squared_distance(colours[a], colours[b]).sqrt()).sum();
         let usual = t("usual", 3.0) * (total / pairs.len().max(1) as f32).powi(2) + 1e-12;
         let edges = (0..3).rev().filter(|&axis| shape[axis] > 1).map(|axis| {
             let mut likeness = memory::zeroed("the edges", colours.len())?;
             let next = &colours[step(shape, axis)..];
-            map_each(likeness.chunks_mut(TASK).zip(colours.chunks(TASK).zip(next.chunks(TASK))), |(to, (own, next))| {
-                for (to, (&own, &next)) in to.iter_mut().zip(own.iter().zip(next)) {
-                    *to = (255.5 * usual / (usual + squared_distance(own, next))) as u8;
-                }
-            });
-            let cost = |likeness: usize| strengths[axis] * (least + (1.0 - least) * likeness as f32 / 255.0);
+            map_each(
+                likeness.chunks_mut(TASK).zip(colours.chunks(TASK).zip(next.chunks(TASK))),
+                |(to, (own, next))| {
+                    for (to, (&own, &next)) in to.iter_mut().zip(own.iter().zip(next)) {
+                        *to = (255.5 * usual / (usual + squared_distance(own, next))) as u8;
+                    }
+                },
+            );
+            let cost = |likeness: usize| {
+                strengths[axis] * (least + (1.0 - least) * likeness as f32 / 255.0)
+            };
             let leaks = std::array::from_fn(|likeness| (-cost(likeness).min(STRONGEST)).exp());
-            Ok(Edges { axis, likeness, leaks, messages: memory::zeroed("the messages", colours.len())? })
+            Ok(Edges {
+                axis,
+                likeness,
+                leaks,
+                messages: memory::zeroed("the messages", colours.len())?,
+            })
         });
         edges.collect::<Result<_>>().map(Self)
     }
@@ -72,7 +83,8 @@ impl Propagation {
             self.0.rotate_left(1);
         }
         field.update(|node, list| {
-            let received = self.0.iter().filter(|_| list.has_choice()).map(|edges| edges.messages[node]);
+            let received =
+                self.0.iter().filter(|_| list.has_choice()).map(|edges| edges.messages[node]);
             list.weights = normalised(received.fold(list.weights, product));
         });
         Ok(())
@@ -98,24 +110,36 @@ impl Edges {
         let messages = ArrayViewMut3::from_shape(shape, &mut self.messages).expect("one per node");
         let mut bundles = Vec::new();
         if along == 1 {
-            let rows = messages.remove_axis(Axis(2)).reversed_axes().into_axis_chunks_iter_mut(Axis(1), ROWS);
+            let rows = messages
+                .remove_axis(Axis(2))
+                .reversed_axes()
+                .into_axis_chunks_iter_mut(Axis(1), ROWS);
             let firsts = (0..).step_by(ROWS * len);
-            bundles.extend(rows.zip(firsts).map(|(messages, first)| Bundle { first, along, across: len, messages }));
+            bundles.extend(rows.zip(firsts).map(|(messages, first)| Bundle {
+                first,
+                along,
+                across: len,
+                messages,
+            }));
         } else {
             for (outer, plane) in messages.into_outer_iter_mut().enumerate() {
                 let columns = plane.into_axis_chunks_iter_mut(Axis(1), COLUMNS);
                 let firsts = (outer * len * along..).step_by(COLUMNS);
-                bundles.extend(columns.zip(firsts).map(|(messages, first)| Bundle { first, along, across: 1, messages }));
+                bundles.extend(columns.zip(firsts).map(|(messages, first)| Bundle {
+                    first,
+                    along,
+                    across: 1,
+                    messages,
+                }));
             }
         }
         let (likeness, leaks) = (&self.likeness, &self.leaks);
         map_each(bundles, |mut bundle| {
             if !interrupt.is_due() {
                 vectorised!(|simd| {
-                        bundle.send::<_, false>(simd, &field.lists, others, likeness, leaks);
-                        bundle.send::<_, true>(simd, &field.lists, others, likeness, leaks);
-                    },
-                );
+                    bundle.send::<_, false>(simd, &field.lists, others, likeness, leaks);
+                    bundle.send::<_, true>(simd, &field.lists, others, likeness, leaks);
+                },);
             }
         });
     }
@@ -124,7 +148,14 @@ impl Edges {
 impl Bundle<'_> {
     /// Going forwards writes the messages, and going back multiplies them.
     #[inline(always)]
-    fn send<S: Simd, const BACK: bool>(&mut self, simd: S, lists: &[Shortlist], others: &[&[Weights]], likeness: &[u8], leaks: &[f32; 256]) {
+    fn send<S: Simd, const BACK: bool>(
+        &mut self,
+        simd: S,
+        lists: &[Shortlist],
+        others: &[&[Weights]],
+        likeness: &[u8],
+        leaks: &[f32; 256],
+    ) {
         let (len, lines) = self.messages.dim();
         let mut behind = [Shortlist::default(); COLUMNS];
         for count in 0..len {
@@ -146,7 +177,9 @@ impl Bundle<'_> {
                 *behind = Shortlist { ids: list.ids, weights: shares(weights).into() };
                 let kept = &mut self.messages[[place, line]];
                 *kept = match BACK {
-                    true => shares(message * f32x4::simd_from(simd, *kept)).max(LEAST_WEIGHT).into(),
+                    true => {
+                        shares(message * f32x4::simd_from(simd, *kept)).max(LEAST_WEIGHT).into()
+                    }
                     false => message.into(),
                 };
             }

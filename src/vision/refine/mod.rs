@@ -15,7 +15,6 @@ use ndarray::{ArrayD, ArrayViewD};
 use self::field::{Field, Ranked, Shape, centres};
 use self::shortlist::{Shortlist, normalised};
 use self::stages::Weighed;
-use crate::vision::TASK;
 use crate::base::arrays::{copy_checked, map_each};
 use crate::base::error::{Result, ensure, refuse, tuple};
 use crate::base::memory;
@@ -27,6 +26,7 @@ use crate::imaging::scores::flat_mask;
 use crate::imaging::smoothing::Unaries;
 use crate::model::domain::MAX_LABELS;
 use crate::model::nodes::Nodes;
+use crate::vision::TASK;
 use crate::{Label, Model, Pixels, Scores};
 
 /// What is to be refined. It may have fewer nodes than the image, over the same field of view.
@@ -109,7 +109,8 @@ impl<'a> Refinement<'a> {
         };
         self.refine(guess, Some(labels), |list, strength, row| {
             // Neighbours repeat each other's evidence, so the marginals are far too sure.
-            let weights = normalised(list.weights.map(|weight| weight.powf(strength.max(1.0).recip())));
+            let weights =
+                normalised(list.weights.map(|weight| weight.powf(strength.max(1.0).recip())));
             for (label, weight) in (Shortlist { weights, ..*list }).entries() {
                 row.get_mut(label as usize).into_iter().for_each(|to| *to = weight);
             }
@@ -140,9 +141,14 @@ impl<'a> Refinement<'a> {
                 let weighed = batch.weighed(item, rank(item)?)?;
                 let strength = weighed.strength;
                 let marginals = weighed.marginals(&batch.interrupt)?;
-                map_each(output.chunks_mut(TASK * width).zip(marginals.lists.chunks(TASK)), |(rows, lists)| {
-                    rows.chunks_mut(width).zip(lists).for_each(|(row, list)| write(list, strength, row));
-                });
+                map_each(
+                    output.chunks_mut(TASK * width).zip(marginals.lists.chunks(TASK)),
+                    |(rows, lists)| {
+                        rows.chunks_mut(width)
+                            .zip(lists)
+                            .for_each(|(row, list)| write(list, strength, row));
+                    },
+                );
             }
             Ok(ArrayD::from_shape_vec(shape, output).expect("same size"))
         })?
@@ -151,12 +157,18 @@ impl<'a> Refinement<'a> {
     /// The image with its channels last, on the grid of the guess or a finer one.
     fn image_over(&self, grid: &[usize], axes: usize) -> Result<Pixels<'a>> {
         let shape = self.image.shape();
-        ensure!(axes < grid.len(), "batch_axes", "is {axes}, but the nodes have shape {}", tuple(grid));
+        ensure!(
+            axes < grid.len(),
+            "batch_axes",
+            "is {axes}, but the nodes have shape {}",
+            tuple(grid)
+        );
         if let Ok(image) = on_grid(self.image.clone(), grid, axes) {
             return Ok(image);
         }
         let places = [grid.len(), axes].into_iter().filter(|_| shape.len() > grid.len());
-        let forms = places.map(Some).chain([None]).map(|axis| self.image.clone().channels_last(axis));
+        let forms =
+            places.map(Some).chain([None]).map(|axis| self.image.clone().channels_last(axis));
         let covers = |form: &Pixels| {
             let finer = form.grid();
             let is_finer = finer.len() == grid.len() && finer.iter().zip(grid).all(|(a, b)| a >= b);
@@ -179,7 +191,11 @@ impl<'a> Refinement<'a> {
         let spacing = relative_spacing(self.spacing.as_deref(), grid)?;
         let long = Vec::from_iter((0..grid.len()).filter(|&axis| grid[axis] != 1));
         let shape = tuple(grid);
-        ensure!(long.len() <= 3, "image", "has the grid {shape}, of over 3 axes; is one a batch axis?");
+        ensure!(
+            long.len() <= 3,
+            "image",
+            "has the grid {shape}, of over 3 axes; is one a batch axis?"
+        );
         let from = [0, 1, 2].map(|to: usize| (to + long.len()).checked_sub(3).map(|at| long[at]));
         Ok(Batch {
             axes,
@@ -206,7 +222,9 @@ impl Batch<'_> {
         for (to, from) in kept.chunks_mut(cells.max(1)).zip(self.mask.chunks(self.nodes().max(1))) {
             match self.guessed == self.shape {
                 true => to.copy_from_slice(from),
-                false => centres(self.shape, self.guessed).zip(from).for_each(|(cell, is)| to[cell] |= is),
+                false => centres(self.shape, self.guessed)
+                    .zip(from)
+                    .for_each(|(cell, is)| to[cell] |= is),
             }
         }
         Ok(kept)
@@ -232,20 +250,26 @@ fn ranker<'a>(
             let scores = scores.checked(kept)?;
             Box::new(move |item| {
                 let (own, mask) = (scores.item(item), mask_of(kept, item, cells));
-                let (read, regret) = (|nodes, to: &mut _| own.read(nodes, to), |score, best| own.regret(score, best));
+                let (read, regret) = (
+                    |nodes, to: &mut _| own.read(nodes, to),
+                    |score, best| own.regret(score, best),
+                );
                 Ranked::of_scores((shape, own.labels()), mask, read, regret, interrupt)
             })
         }
         Guess::Labels(labels, _) => {
             let (labels, _) = copy_checked("the labels", labels.view(), |label| label, |_| true)?;
-            let is_wrong = |node: &usize| is_kept(kept, *node) && labels[*node] as usize >= MAX_LABELS;
+            let is_wrong =
+                |node: &usize| is_kept(kept, *node) && labels[*node] as usize >= MAX_LABELS;
             if let Some(node) = (0..labels.len()).find(is_wrong) {
                 refuse!("labels", "must be below {MAX_LABELS}, but one is {}", labels[node]);
             }
             Box::new(move |item| {
                 let field = Field::build(shape, TASK, interrupt, |nodes, lists| {
                     let lists = lists.iter_mut().zip(item * cells + nodes.start..);
-                    lists.filter(|each| is_kept(kept, each.1)).for_each(|(to, node)| *to = Shortlist::only(labels[node]));
+                    lists
+                        .filter(|each| is_kept(kept, each.1))
+                        .for_each(|(to, node)| *to = Shortlist::only(labels[node]));
                 });
                 field.map(Ranked)
             })
@@ -265,7 +289,8 @@ impl Model {
         ensure!(refinement.mask.is_none(), "mask", "belongs to the model here");
         let (axes, labels) = (self.batch_axes(), self.labels());
         let image = on_grid(refinement.image.clone(), self.shape(), axes)?;
-        let batch = Batch { mask: self.nodes.mask.clone(), ..refinement.batch(self.shape(), axes, image)? };
+        let batch =
+            Batch { mask: self.nodes.mask.clone(), ..refinement.batch(self.shape(), axes, image)? };
         // Fixing can be undone, so it must leave no trace in the costs.
         let free = Nodes { fixed: Vec::new(), ..self.nodes.clone() };
         let mut costs = memory::zeroed::<f32>("the unary costs", self.node_count() * labels)?;
@@ -274,20 +299,37 @@ impl Model {
                 let unaries = Unaries::of(&free, item);
                 let read = |nodes: std::ops::Range<usize>, to: &mut [f64]| {
                     for (plane, label) in to.chunks_mut(nodes.len()).zip(0..) {
-                        plane.iter_mut().zip(nodes.clone()).for_each(|(to, node)| *to = -unaries.cost(node, label));
+                        plane
+                            .iter_mut()
+                            .zip(nodes.clone())
+                            .for_each(|(to, node)| *to = -unaries.cost(node, label));
                     }
                 };
                 let mask = mask_of(&batch.mask, item, batch.nodes());
-                let scores = Ranked::of_scores((batch.shape, labels), mask, read, |score, best| (best - score) as f32, &batch.interrupt)?;
+                let scores = Ranked::of_scores(
+                    (batch.shape, labels),
+                    mask,
+                    read,
+                    |score, best| (best - score) as f32,
+                    &batch.interrupt,
+                )?;
                 let Weighed { field, strength, .. } = batch.weighed(item, scores)?;
                 // In these units the costs suit the default strength of the terms.
                 let unit = (crate::vision::t("unit", 3.0) / strength).min(1.0);
-                let pieces = costs.chunks_mut(TASK * labels).zip(field.lists.chunks(TASK)).enumerate();
+                let pieces =
+                    costs.chunks_mut(TASK * labels).zip(field.lists.chunks(TASK)).enumerate();
                 map_each(pieces, |(index, (rows, lists))| {
-                    for ((row, list), node) in rows.chunks_mut(labels).zip(lists).zip(index * TASK..) {
+                    for ((row, list), node) in
+                        rows.chunks_mut(labels).zip(lists).zip(index * TASK..)
+                    {
                         row.fill(2.0 * SUREST * unit);
-                        list.entries().for_each(|(label, weight)| row[label as usize] = -unit * weight.ln().max(-2.0 * SUREST));
-                        let forbidden = row.iter_mut().zip(0..).filter(|each| unaries.cost(node, each.1) == f64::INFINITY);
+                        list.entries().for_each(|(label, weight)| {
+                            row[label as usize] = -unit * weight.ln().max(-2.0 * SUREST)
+                        });
+                        let forbidden = row
+                            .iter_mut()
+                            .zip(0..)
+                            .filter(|each| unaries.cost(node, each.1) == f64::INFINITY);
                         forbidden.for_each(|(cost, _)| *cost = f32::INFINITY);
                     }
                 });

@@ -58,7 +58,10 @@ impl Shortlist {
     pub fn add<S: Simd>(&mut self, simd: S, other: &Self, share: f32) {
         let own = f32x4::simd_from(simd, self.weights);
         if self.is_empty() || u32x4::simd_from(simd, self.ids).simd_eq(other.ids).all_true() {
-            *self = Self { ids: other.ids, weights: (own + f32x4::simd_from(simd, other.weights) * share).into() };
+            *self = Self {
+                ids: other.ids,
+                weights: (own + f32x4::simd_from(simd, other.weights) * share).into(),
+            };
             return;
         }
         self.weights = (own + other.weights_of(simd, self.ids) * share).into();
@@ -73,7 +76,8 @@ impl Shortlist {
         let known = self.ids;
         for (id, weight) in other.ids.into_iter().zip(other.weights) {
             if id != 0 && !known.contains(&id) {
-                let lighter = |a: usize, b: usize| if self.weights[b] < self.weights[a] { b } else { a };
+                let lighter =
+                    |a: usize, b: usize| if self.weights[b] < self.weights[a] { b } else { a };
                 let at = lighter(lighter(0, 1), lighter(2, 3));
                 if share * weight > self.weights[at] {
                     (self.ids[at], self.weights[at]) = (id, share * weight);

@@ -39,8 +39,11 @@ impl<S: Simd> Warped<S> {
     #[inline(always)]
     pub fn new(seen: [f32x8<S>; 4], own: [f32; 4], is_in_view: mask32x8<S>) -> Self {
         let slope = (seen[0] - own[0]).abs() * (0.4 / 0.02);
-        let colour = ((seen[1] - own[1]).abs() + (seen[2] - own[2]).abs() + (seen[3] - own[3]).abs()) * (0.2 / 0.24);
-        let difference = is_in_view.select(slope.min(0.4) + colour.min(0.2), f32x8::splat(slope.simd, -1.0));
+        let colour =
+            ((seen[1] - own[1]).abs() + (seen[2] - own[2]).abs() + (seen[3] - own[3]).abs())
+                * (0.2 / 0.24);
+        let difference =
+            is_in_view.select(slope.min(0.4) + colour.min(0.2), f32x8::splat(slope.simd, -1.0));
         Self { grey: (seen[1] + seen[2] + seen[3]) * (1.0 / 3.0), difference }
     }
 }
@@ -70,9 +73,15 @@ pub struct Tile<S: Simd> {
 
 impl<S: Simd> Tile<S> {
     #[inline(always)]
-    pub fn new(simd: S, left: &View, (top, first): (usize, usize), (height, width): (usize, usize)) -> Self {
+    pub fn new(
+        simd: S,
+        left: &View,
+        (top, first): (usize, usize),
+        (height, width): (usize, usize),
+    ) -> Self {
         let (side, wide, back) = (2 * CENSUS + 1, width + 2 * HALO, -(HALO as isize));
-        let rows = (top..top + height + 2 * HALO).map(|y| (first..first + wide).map(move |x| left.near(y, x, (back, back))));
+        let rows = (top..top + height + 2 * HALO)
+            .map(|y| (first..first + wide).map(move |x| left.near(y, x, (back, back))));
         let colours = Vec::from_iter(rows.flatten());
         let greys = Vec::from_iter(colours.iter().map(|&colour| grey(colour)));
         let mut census = vec![0; (height + 4 * RADIUS) * (width + 4 * RADIUS)];
@@ -81,26 +90,52 @@ impl<S: Simd> Tile<S> {
         for (y, bits) in census.chunks_mut(width + 4 * RADIUS).enumerate() {
             let centre = (y + CENSUS) * wide + CENSUS;
             for at in 0..side * side {
-                let (own, others) = (&greys[centre..][..bits.len()], &greys[(y + at / side) * wide + at % side..][..bits.len()]);
+                let (own, others) = (
+                    &greys[centre..][..bits.len()],
+                    &greys[(y + at / side) * wide + at % side..][..bits.len()],
+                );
                 for x in 0..bits.len() {
                     bits[x] = 2 * bits[x] + i32::from(others[x] < own[x] - TIE);
                 }
             }
             let moments = |x: usize| {
                 let [r, g, b] = colours[centre + x];
-                [[r, g, b, r * r, r * g, r * b, g * g, g * b].simd_into(simd), (b * b).simd_into(simd)]
+                [
+                    [r, g, b, r * r, r * g, r * b, g * g, g * b].simd_into(simd),
+                    (b * b).simd_into(simd),
+                ]
             };
-            statistics.extend(window.push(moments).unwrap_or_default().iter().map(|[most, last]| inverted((*most).into(), last[0])));
+            statistics.extend(
+                window
+                    .push(moments)
+                    .unwrap_or_default()
+                    .iter()
+                    .map(|[most, last]| inverted((*most).into(), last[0])),
+            );
         }
-        let (products, coefficients) = (Window::new(simd, RADIUS, width + 2 * RADIUS), Window::new(simd, RADIUS, width));
+        let (products, coefficients) =
+            (Window::new(simd, RADIUS, width + 2 * RADIUS), Window::new(simd, RADIUS, width));
         let blank = Warped { grey: 0.0.simd_into(simd), difference: 0.0.simd_into(simd) };
-        Self { height, width, colours, census, statistics, warped: vec![blank; side * wide], products, coefficients }
+        Self {
+            height,
+            width,
+            colours,
+            census,
+            statistics,
+            warped: vec![blank; side * wide],
+            products,
+            coefficients,
+        }
     }
 
     /// `warp(y, row)` fills a row of the tile with its halo, counted from the halo's top, and
     /// `emit(y, x, costs)` gets the costs of each pixel of the tile itself, from about 0 to 1.
     #[inline(always)]
-    pub fn costs(&mut self, mut warp: impl FnMut(usize, &mut [Warped<S>]), mut emit: impl FnMut(usize, usize, f32x8<S>)) {
+    pub fn costs(
+        &mut self,
+        mut warp: impl FnMut(usize, &mut [Warped<S>]),
+        mut emit: impl FnMut(usize, usize, f32x8<S>),
+    ) {
         const SIDE: usize = 2 * CENSUS + 1;
         let wide = self.width + 2 * HALO;
         self.products.clear();
@@ -108,8 +143,12 @@ impl<S: Simd> Tile<S> {
         for y in 0..self.height + 2 * HALO {
             warp(y, &mut self.warped[y % SIDE * wide..][..wide]);
             let Some(y) = y.checked_sub(2 * CENSUS) else { continue };
-            let rows: [&[Warped<S>]; SIDE] = std::array::from_fn(|row| &self.warped[(y + row) % SIDE * wide..][..wide]);
-            let (census, colours) = (&self.census[y * (wide - 2 * CENSUS)..], &self.colours[(y + CENSUS) * wide + CENSUS..]);
+            let rows: [&[Warped<S>]; SIDE] =
+                std::array::from_fn(|row| &self.warped[(y + row) % SIDE * wide..][..wide]);
+            let (census, colours) = (
+                &self.census[y * (wide - 2 * CENSUS)..],
+                &self.colours[(y + CENSUS) * wide + CENSUS..],
+            );
             let means = self.products.push(
                 #[inline(always)]
                 |x| {
@@ -125,7 +164,9 @@ impl<S: Simd> Tile<S> {
             );
             let Some(lines) = lines else { continue };
             let y = y - 4 * RADIUS;
-            for (x, (line, colour)) in lines.iter().zip(&self.colours[(y + HALO) * wide + HALO..]).enumerate() {
+            for (x, (line, colour)) in
+                lines.iter().zip(&self.colours[(y + HALO) * wide + HALO..]).enumerate()
+            {
                 emit(y, x, line[0] + mixed([line[1], line[2], line[3]], *colour));
             }
         }
@@ -142,26 +183,46 @@ fn raw_costs<S: Simd>(rows: &[&[Warped<S>]; 2 * CENSUS + 1], x: usize, census: i
     let mut darker = i32x8::splat(simd, 0);
     for row in rows {
         for other in &row[x..][..2 * CENSUS + 1] {
-            darker = darker + darker - other.grey.simd_lt(threshold).select(i32x8::splat(simd, -1), i32x8::splat(simd, 0));
+            darker = darker + darker
+                - other
+                    .grey
+                    .simd_lt(threshold)
+                    .select(i32x8::splat(simd, -1), i32x8::splat(simd, 0));
         }
     }
     let flips = f32x8::float_from((darker ^ census).count_ones());
-    own.difference.simd_lt(0.0).select(f32x8::splat(simd, OUT_OF_VIEW), own.difference + (flips * FLIP).min(MOST))
+    own.difference
+        .simd_lt(0.0)
+        .select(f32x8::splat(simd, OUT_OF_VIEW), own.difference + (flips * FLIP).min(MOST))
 }
 
 /// The offset and the slopes of the costs as a linear function of the colours.
 #[inline(always)]
-fn regression<S: Simd>([mean, red, green, blue]: [f32x8<S>; 4], (means, inverse): &Statistics) -> [f32x8<S>; 4] {
+fn regression<S: Simd>(
+    [mean, red, green, blue]: [f32x8<S>; 4],
+    (means, inverse): &Statistics,
+) -> [f32x8<S>; 4] {
     let covariance = [red - mean * means[0], green - mean * means[1], blue - mean * means[2]];
-    let slopes = [mixed(covariance, inverse[0]), mixed(covariance, inverse[1]), mixed(covariance, inverse[2])];
+    let slopes = [
+        mixed(covariance, inverse[0]),
+        mixed(covariance, inverse[1]),
+        mixed(covariance, inverse[2]),
+    ];
     [mean - mixed(slopes, *means), slopes[0], slopes[1], slopes[2]]
 }
 
 fn inverted([r, g, b, rr, rg, rb, gg, gb]: Lanes, bb: f32) -> Statistics {
-    let [a, d, f] = [rr - r * r, gg - g * g, bb - b * b].map(|variance| f64::from(variance.max(0.0) + FLAT));
+    let [a, d, f] =
+        [rr - r * r, gg - g * g, bb - b * b].map(|variance| f64::from(variance.max(0.0) + FLAT));
     let [p, q, s] = [rg - r * g, rb - r * b, gb - g * b].map(f64::from);
-    let cofactors = [[d * f - s * s, q * s - p * f, p * s - q * d], [q * s - p * f, a * f - q * q, p * q - a * s], [p * s - q * d, p * q - a * s, a * d - p * p]];
-    let scale = 1.0 / (a * cofactors[0][0] + p * cofactors[0][1] + q * cofactors[0][2]).max(f64::from(FLAT).powi(3));
+    let cofactors = [
+        [d * f - s * s, q * s - p * f, p * s - q * d],
+        [q * s - p * f, a * f - q * q, p * q - a * s],
+        [p * s - q * d, p * q - a * s, a * d - p * p],
+    ];
+    let scale = 1.0
+        / (a * cofactors[0][0] + p * cofactors[0][1] + q * cofactors[0][2])
+            .max(f64::from(FLAT).powi(3));
     ([r, g, b], cofactors.map(|row| row.map(|cofactor| (cofactor * scale) as f32)))
 }
 

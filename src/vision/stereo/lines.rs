@@ -36,7 +36,13 @@ trait Prior: Sync {
     type Scratch: Default;
 
     /// Replaces a line's costs by what the prior adds to their min-marginals.
-    fn messages<S: Simd>(&self, simd: S, line: Line, costs: &mut [Self::Cost], scratch: &mut Self::Scratch);
+    fn messages<S: Simd>(
+        &self,
+        simd: S,
+        line: Line,
+        costs: &mut [Self::Cost],
+        scratch: &mut Self::Scratch,
+    );
     /// `cost` plus `share` sixteenths of `message`.
     fn add(cost: Self::Cost, message: Self::Cost, share: i16) -> Self::Cost;
 }
@@ -57,42 +63,62 @@ impl Line {
 }
 
 /// Each pixel's label after `passes` passes, of which the last is along the rows.
-fn solve<P: Prior>(prior: &P, unary: ArrayView3<P::Cost>, passes: usize, share: i16, interrupt: &Interrupt) -> Result<Map<u32>> {
+fn solve<P: Prior>(
+    prior: &P,
+    unary: ArrayView3<P::Cost>,
+    passes: usize,
+    share: i16,
+    interrupt: &Interrupt,
+) -> Result<Map<u32>> {
     let (height, width, depth) = unary.dim();
     let mut beliefs = copy("the messages", unary.into_dyn())?;
     let mut labels = memory::zeroed("the disparities", height * width)?;
     for left in (0..passes).rev() {
         let axis = 1 - left % 2;
         let mut lines = ArrayViewMut3::from_shape(unary.dim(), &mut beliefs).expect("same size");
-        let (mut chosen, mut unary) = (ArrayViewMut2::from_shape((height, width), &mut labels).expect("same size"), unary);
+        let (mut chosen, mut unary) =
+            (ArrayViewMut2::from_shape((height, width), &mut labels).expect("same size"), unary);
         if axis == 0 {
             lines.swap_axes(0, 1);
             unary.swap_axes(0, 1);
             chosen.swap_axes(0, 1);
         }
-        let tasks = lines.axis_chunks_iter_mut(Axis(0), LINES).zip(chosen.axis_chunks_iter_mut(Axis(0), LINES));
+        let tasks = lines
+            .axis_chunks_iter_mut(Axis(0), LINES)
+            .zip(chosen.axis_chunks_iter_mut(Axis(0), LINES));
         map_each(tasks.enumerate(), |(task, (mut lines, mut chosen))| {
             let (mut costs, mut scratch) = (Vec::new(), P::Scratch::default());
             for at in (0..lines.dim().0).take_while(|_| !interrupt.is_due()) {
                 let index = task * LINES + at;
-                let line = if axis == 0 { Line { axis, first: index, step: width } } else { Line { axis, first: index * width, step: 1 } };
-                let (mut own, unary) = (lines.index_axis_mut(Axis(0), at), unary.index_axis(Axis(0), index));
+                let line = if axis == 0 {
+                    Line { axis, first: index, step: width }
+                } else {
+                    Line { axis, first: index * width, step: 1 }
+                };
+                let (mut own, unary) =
+                    (lines.index_axis_mut(Axis(0), at), unary.index_axis(Axis(0), index));
                 costs.clear();
-                own.rows().into_iter().for_each(|row| costs.extend_from_slice(row.to_slice().expect("C order")));
+                own.rows()
+                    .into_iter()
+                    .for_each(|row| costs.extend_from_slice(row.to_slice().expect("C order")));
                 vectorised!(|simd| {
-                        prior.messages(simd, line, &mut costs, &mut scratch);
-                        for (place, messages) in costs.chunks_exact(depth).enumerate() {
-                            let row = own.row_mut(place).into_slice().expect("C order");
-                            if left == 0 {
-                                row.iter_mut().zip(messages).for_each(|(to, &message)| *to = P::add(*to, message, 16));
-                                chosen[[at, place]] = cheapest(row) as u32;
-                                continue;
-                            }
-                            let sources = unary.row(place).to_slice().expect("C order").iter().zip(messages);
-                            row.iter_mut().zip(sources).for_each(|(to, (&cost, &message))| *to = P::add(cost, message, share));
+                    prior.messages(simd, line, &mut costs, &mut scratch);
+                    for (place, messages) in costs.chunks_exact(depth).enumerate() {
+                        let row = own.row_mut(place).into_slice().expect("C order");
+                        if left == 0 {
+                            row.iter_mut()
+                                .zip(messages)
+                                .for_each(|(to, &message)| *to = P::add(*to, message, 16));
+                            chosen[[at, place]] = cheapest(row) as u32;
+                            continue;
                         }
-                    },
-                );
+                        let sources =
+                            unary.row(place).to_slice().expect("C order").iter().zip(messages);
+                        row.iter_mut()
+                            .zip(sources)
+                            .for_each(|(to, (&cost, &message))| *to = P::add(cost, message, share));
+                    }
+                },);
             }
         });
         interrupt.check()?;
@@ -101,16 +127,38 @@ fn solve<P: Prior>(prior: &P, unary: ArrayView3<P::Cost>, passes: usize, share: 
 }
 
 /// The whole disparities under a truncated linear prior.
-pub fn whole_disparities(volume: &Volume, weights: &Map<[f32; 2]>, interrupt: &Interrupt) -> Result<Map<u32>> {
+pub fn whole_disparities(
+    volume: &Volume,
+    weights: &Map<[f32; 2]>,
+    interrupt: &Interrupt,
+) -> Result<Map<u32>> {
     let shape = (weights.height, weights.width, volume.depth);
     let unary = ArrayView3::from_shape(shape, &volume.costs).expect("same size");
-    solve(&Steps { weights, depth: volume.depth }, unary, t("sp", 3.0) as usize, t("ss", 12.0) as i16, interrupt)
+    solve(
+        &Steps { weights, depth: volume.depth },
+        unary,
+        t("sp", 3.0) as usize,
+        t("ss", 12.0) as i16,
+        interrupt,
+    )
 }
 
 /// The choice among proposals under the paper's second-order prior.
-pub fn fusion(proposals: &Map<Lanes>, costs: &Map<Lanes>, weights: &Map<[f32; 2]>, interrupt: &Interrupt) -> Result<Map<u32>> {
-    let unary = ArrayView3::from_shape((costs.height, costs.width, LANES), costs.items.as_flattened());
-    solve(&Bends { proposals, weights }, unary.expect("same size"), t("bp", 3.0) as usize, t("bs", 12.0) as i16, interrupt)
+pub fn fusion(
+    proposals: &Map<Lanes>,
+    costs: &Map<Lanes>,
+    weights: &Map<[f32; 2]>,
+    interrupt: &Interrupt,
+) -> Result<Map<u32>> {
+    let unary =
+        ArrayView3::from_shape((costs.height, costs.width, LANES), costs.items.as_flattened());
+    solve(
+        &Bends { proposals, weights },
+        unary.expect("same size"),
+        t("bp", 3.0) as usize,
+        t("bs", 12.0) as i16,
+        interrupt,
+    )
 }
 
 struct Steps<'a> {
@@ -123,14 +171,21 @@ impl Prior for Steps<'_> {
     type Scratch = (Vec<i16>, Vec<i16>, Vec<i16>);
 
     #[inline(always)]
-    fn messages<S: Simd>(&self, simd: S, line: Line, costs: &mut [i16], (forward, sums, backward): &mut Self::Scratch) {
+    fn messages<S: Simd>(
+        &self,
+        simd: S,
+        line: Line,
+        costs: &mut [i16],
+        (forward, sums, backward): &mut Self::Scratch,
+    ) {
         let (depth, len) = (self.depth, costs.len() / self.depth);
         let weight = |at: usize| self.weights.items[line.node(at)][line.axis];
         forward.resize(costs.len(), 0);
         sums.resize(depth + 4, 2 * BARRED);
         for at in 1..len {
             let (before, after) = forward.split_at_mut(at * depth);
-            let least = add(simd, &mut sums[2..], &before[(at - 1) * depth..], &costs[(at - 1) * depth..]);
+            let least =
+                add(simd, &mut sums[2..], &before[(at - 1) * depth..], &costs[(at - 1) * depth..]);
             send(simd, sums, least, weight(at - 1), &mut after[..depth]);
         }
         backward.clear();
@@ -153,7 +208,9 @@ impl Prior for Steps<'_> {
 #[inline(always)]
 fn add<S: Simd>(simd: S, to: &mut [i16], a: &[i16], b: &[i16]) -> i16 {
     let mut least = i16x16::splat(simd, i16::MAX);
-    for (to, &a, &b) in zip!(to.as_chunks_mut::<16>().0, a.as_chunks::<16>().0, b.as_chunks::<16>().0) {
+    for (to, &a, &b) in
+        zip!(to.as_chunks_mut::<16>().0, a.as_chunks::<16>().0, b.as_chunks::<16>().0)
+    {
         let sum = i16x16::simd_from(simd, a) + i16x16::simd_from(simd, b);
         (*to, least) = (sum.into(), least.min(sum));
     }
@@ -167,7 +224,8 @@ fn send<S: Simd>(simd: S, sums: &[i16], least: i16, weight: f32, to: &mut [i16])
     for (chunk, to) in to.as_chunks_mut::<16>().0.iter_mut().enumerate() {
         let near = &sums[16 * chunk..][..20];
         let two = i16x16::from_slice(simd, &near[..16]).min(i16x16::from_slice(simd, &near[4..]));
-        let one = i16x16::from_slice(simd, &near[1..17]).min(i16x16::from_slice(simd, &near[3..19]));
+        let one =
+            i16x16::from_slice(simd, &near[1..17]).min(i16x16::from_slice(simd, &near[3..19]));
         let own = i16x16::from_slice(simd, &near[2..18]);
         *to = (own.min(one.min(two + step) + step) - least).min(cap).into();
     }
@@ -186,7 +244,13 @@ impl Prior for Bends<'_> {
     type Scratch = (Vec<Pairs>, Vec<Lanes>);
 
     #[inline(always)]
-    fn messages<S: Simd>(&self, simd: S, line: Line, costs: &mut [f32], (forward, values): &mut Self::Scratch) {
+    fn messages<S: Simd>(
+        &self,
+        simd: S,
+        line: Line,
+        costs: &mut [f32],
+        (forward, values): &mut Self::Scratch,
+    ) {
         let costs = costs.as_chunks_mut::<LANES>().0;
         let (len, max_step) = (costs.len(), MAX_STEPS[line.axis]);
         if len < 3 {
@@ -208,7 +272,8 @@ impl Prior for Bends<'_> {
             for (b, both) in both.iter_mut().enumerate() {
                 both.iter_mut().zip(&forward[at]).for_each(|(both, forward)| *both += forward[b]);
             }
-            let own = std::mem::replace(&mut costs[at], relative(least_over_first(simd, &both, next)));
+            let own =
+                std::mem::replace(&mut costs[at], relative(least_over_first(simd, &both, next)));
             if at > 0 {
                 let three = [values[at + 1], values[at], values[at - 1]];
                 backward = advance(simd, &backward, next, three, weight(at - 1), max_step);
@@ -239,7 +304,14 @@ fn relative<S: Simd>(costs: f32x8<S>) -> Lanes {
 
 /// From the pairs `[a][b]` of three pixels with these values, and the costs of `a`, to `[b][c]`.
 #[inline(always)]
-fn advance<S: Simd>(simd: S, pairs: &Pairs, costs: Lanes, [first, second, third]: [Lanes; 3], weight: f32, max_step: f32) -> Pairs {
+fn advance<S: Simd>(
+    simd: S,
+    pairs: &Pairs,
+    costs: Lanes,
+    [first, second, third]: [Lanes; 3],
+    weight: f32,
+    max_step: f32,
+) -> Pairs {
     let least = least_over_first(simd, pairs, costs);
     let (floor, capped, scale) = (least.reduce_min(), least + weight * CAP, weight * BEND);
     let (middle, never) = (f32x8::simd_from(simd, second), f32x8::splat(simd, f32::INFINITY));

@@ -39,21 +39,33 @@ impl<'a> Matcher<'a> {
         let features = |view: &View| {
             view.like(|y, x| {
                 let [red, green, blue] = view.at(y, x);
-                [0.5 * (grey(view.near(y, x, (0, 1))) - grey(view.near(y, x, (0, -1)))), red, green, blue]
+                [
+                    0.5 * (grey(view.near(y, x, (0, 1))) - grey(view.near(y, x, (0, -1)))),
+                    red,
+                    green,
+                    blue,
+                ]
             })
         };
         Ok(Self { left, features: [features(left)?, features(right)?], interrupt })
     }
 
     /// Calls `job` with each tile's first row and column, its size, and the output of its band of rows.
-    fn each_tile<T: Send>(&self, output: &mut [T], job: impl Fn((usize, usize), (usize, usize), &mut [T]) + Sync) -> Result<()> {
+    fn each_tile<T: Send>(
+        &self,
+        output: &mut [T],
+        job: impl Fn((usize, usize), (usize, usize), &mut [T]) + Sync,
+    ) -> Result<()> {
         let (height, width) = (self.left.height, self.left.width);
         // Bands of one height, in an even number, keep two threads equally busy.
         let rows = height.div_ceil(height.div_ceil(TILE.0).next_multiple_of(2));
         let columns = width.div_ceil(width.div_ceil(TILE.1));
         map_each(output.chunks_mut(output.len() / height * rows).enumerate(), |(band, output)| {
             for first in (0..width).step_by(columns).take_while(|_| !self.interrupt.is_due()) {
-                let (corner, size) = ((band * rows, first), (rows.min(height - band * rows), columns.min(width - first)));
+                let (corner, size) = (
+                    (band * rows, first),
+                    (rows.min(height - band * rows), columns.min(width - first)),
+                );
                 job(corner, size, output);
             }
         });
@@ -65,7 +77,8 @@ impl<'a> Matcher<'a> {
     /// Upright windows miss a floor, so `with_floors` also tries windows that come one pixel nearer
     /// with each row.
     pub fn volume(&self, least: isize, count: usize, with_floors: bool) -> Result<Volume> {
-        let (height, width, depth) = (self.left.height, self.left.width, count.next_multiple_of(16));
+        let (height, width, depth) =
+            (self.left.height, self.left.width, count.next_multiple_of(16));
         let mut costs = memory::reserved("the matching costs", height * width * depth)?;
         costs.resize(height * width * depth, BARRED);
         // Each row of the right view backwards, so that rising disparities are neighbours in memory.
@@ -78,7 +91,8 @@ impl<'a> Matcher<'a> {
         let period = count.next_multiple_of(LANES) + LANES;
         self.each_tile(&mut costs, |(top, first), size, band| {
             let upright = (0..count).step_by(LANES).map(|start| (start, false));
-            let tilted = (0..period).step_by(LANES).map(|start| (start, true)).filter(|_| with_floors);
+            let tilted =
+                (0..period).step_by(LANES).map(|start| (start, true)).filter(|_| with_floors);
             vectorised!(|simd| {
                 let mut tile = Tile::new(simd, self.left, (top, first), size);
                 for (start, is_tilted) in upright.chain(tilted) {
@@ -90,7 +104,9 @@ impl<'a> Matcher<'a> {
                     let extra = if is_tilted { TILT } else { 0.0 };
                     tile.costs(
                         #[inline(always)]
-                        |y, row| self.shift(simd, &planes, (top + y, first), least + lowest[y], row),
+                        |y, row| {
+                            self.shift(simd, &planes, (top + y, first), least + lowest[y], row)
+                        },
                         #[inline(always)]
                         |y, x, costs| {
                             let own = &mut band[(y * width + first + x) * depth..][..count];
@@ -105,8 +121,16 @@ impl<'a> Matcher<'a> {
 
     /// Warps a row of a halo by the whole disparities from `lowest` on.
     #[inline(always)]
-    fn shift<S: Simd>(&self, simd: S, planes: &Map<f32>, (y, first): (usize, usize), lowest: isize, row: &mut [Warped<S>]) {
-        let (y, width) = (y.saturating_sub(HALO).min(self.left.height - 1) as isize, self.left.width);
+    fn shift<S: Simd>(
+        &self,
+        simd: S,
+        planes: &Map<f32>,
+        (y, first): (usize, usize),
+        lowest: isize,
+        row: &mut [Warped<S>],
+    ) {
+        let (y, width) =
+            (y.saturating_sub(HALO).min(self.left.height - 1) as isize, self.left.width);
         let own = self.features[0].row(y);
         let [slopes, reds, greens, blues] = [0, 1, 2, 3].map(|plane| planes.row(4 * y + plane));
         for (to, x) in row.iter_mut().zip(first..) {
@@ -115,7 +139,16 @@ impl<'a> Matcher<'a> {
             let start = ((planes.width + width) as isize / 2 - 1 - source) as usize;
             let sources = i32x8::splat(simd, source as i32) - i32x8::simd_from(simd, PLACES);
             let is_in_view = sources.simd_ge(0) & sources.simd_lt(width as i32);
-            *to = Warped::new([lanes(simd, slopes, start), lanes(simd, reds, start), lanes(simd, greens, start), lanes(simd, blues, start)], own, is_in_view);
+            *to = Warped::new(
+                [
+                    lanes(simd, slopes, start),
+                    lanes(simd, reds, start),
+                    lanes(simd, greens, start),
+                    lanes(simd, blues, start),
+                ],
+                own,
+                is_in_view,
+            );
         }
     }
 
@@ -136,9 +169,16 @@ impl<'a> Matcher<'a> {
 
     /// Linear interpolation would blur the noise between pixels, and so favour half disparities.
     #[inline(always)]
-    fn warp<S: Simd>(&self, simd: S, proposals: &Map<Lanes>, (y, first): (usize, usize), row: &mut [Warped<S>]) {
+    fn warp<S: Simd>(
+        &self,
+        simd: S,
+        proposals: &Map<Lanes>,
+        (y, first): (usize, usize),
+        row: &mut [Warped<S>],
+    ) {
         let (y, last) = (y as isize - HALO as isize, self.left.width - 1);
-        let (own, other, proposals) = (self.features[0].row(y), self.features[1].row(y), proposals.row(y));
+        let (own, other, proposals) =
+            (self.features[0].row(y), self.features[1].row(y), proposals.row(y));
         for (to, x) in row.iter_mut().zip(first..) {
             let x = x.saturating_sub(HALO).min(last);
             let places = f32x8::splat(simd, x as f32) - f32x8::simd_from(simd, proposals[x]);
@@ -154,8 +194,14 @@ impl<'a> Matcher<'a> {
                 seen[lane] = sum.into();
             }
             let (low, high) = seen.as_flattened().split_at(16);
-            let (low, high) = (f32x4::load_four_interleaved(simd, low), f32x4::load_four_interleaved(simd, high));
-            let seen = [low[0].combine(high[0]), low[1].combine(high[1]), low[2].combine(high[2]), low[3].combine(high[3])];
+            let (low, high) =
+                (f32x4::load_four_interleaved(simd, low), f32x4::load_four_interleaved(simd, high));
+            let seen = [
+                low[0].combine(high[0]),
+                low[1].combine(high[1]),
+                low[2].combine(high[2]),
+                low[3].combine(high[3]),
+            ];
             *to = Warped::new(seen, own[x], places.simd_ge(0.0));
         }
     }
@@ -170,7 +216,8 @@ fn lanes<S: Simd>(simd: S, plane: &[f32], start: usize) -> f32x8<S> {
 #[inline(always)]
 fn cubic<S: Simd>(t: f32x8<S>) -> [Lanes; 4] {
     let s = -t + 1.0;
-    let (outer, before, after) = (t * s * -0.75, (t * 1.25 - 2.25) * t * t + 1.0, (s * 1.25 - 2.25) * s * s + 1.0);
+    let (outer, before, after) =
+        (t * s * -0.75, (t * 1.25 - 2.25) * t * t + 1.0, (s * 1.25 - 2.25) * s * s + 1.0);
     [(outer * s).into(), before.into(), after.into(), (outer * t).into()]
 }
 

@@ -84,7 +84,11 @@ struct Fusion {
 
 impl<'a> Stereo<'a> {
     /// On all cores.
-    pub fn new(left: impl Into<Pixels<'a>>, right: impl Into<Pixels<'a>>, max_disparity: usize) -> Self {
+    pub fn new(
+        left: impl Into<Pixels<'a>>,
+        right: impl Into<Pixels<'a>>,
+        max_disparity: usize,
+    ) -> Self {
         Self { left: left.into(), right: right.into(), max_disparity, threads: None, stop: None }
     }
 
@@ -104,15 +108,23 @@ impl<'a> Stereo<'a> {
     ///
     /// As for [`Self::disparities`].
     pub fn fusion(&self) -> Result<(Model, Array2<Label>)> {
-        let (Fusion { proposals, costs, labels }, weights) = install(self.threads, || self.solve())??;
+        let (Fusion { proposals, costs, labels }, weights) =
+            install(self.threads, || self.solve())??;
         let (height, width) = (costs.height, costs.width);
         let values = proposals.like(|y, x| proposals.at(y, x).map(f64::from))?;
         let unary = ArrayView3::from_shape((height, width, LANES), costs.items.as_flattened());
         let values = ArrayView3::from_shape((height, width, LANES), values.items.as_flattened());
-        let mut model = Model::new(unary.expect("same size"))?.with_values(values.expect("same size"))?;
-        for (axis, window) in [[3, 1], [1, 3]].into_iter().enumerate().filter(|each| [height, width][each.0] >= 3) {
-            let own = Map::new(height + 1 - window[0], width + 1 - window[1], |y, x| f64::from(weights.at(y, x)[axis]))?;
-            let prior = TruncatedFilter::new([1.0, -2.0, 1.0], f64::from(lines::CAP)).scale(f64::from(lines::BEND)).max_step(lines::MAX_STEPS[axis].into());
+        let mut model =
+            Model::new(unary.expect("same size"))?.with_values(values.expect("same size"))?;
+        for (axis, window) in
+            [[3, 1], [1, 3]].into_iter().enumerate().filter(|each| [height, width][each.0] >= 3)
+        {
+            let own = Map::new(height + 1 - window[0], width + 1 - window[1], |y, x| {
+                f64::from(weights.at(y, x)[axis])
+            })?;
+            let prior = TruncatedFilter::new([1.0, -2.0, 1.0], f64::from(lines::CAP))
+                .scale(f64::from(lines::BEND))
+                .max_step(lines::MAX_STEPS[axis].into());
             model.add_weighted(prior, Placement::window(window), array(own))?;
         }
         Ok((model, array(labels)))
@@ -121,10 +133,19 @@ impl<'a> Stereo<'a> {
     /// The last fusion, and the weights of its prior.
     fn solve(&self) -> Result<(Fusion, Map<[f32; 2]>)> {
         let interrupt = &Interrupt { stop: self.stop.clone(), ..Interrupt::default() };
-        let t0 = std::time::Instant::now(); let say = |s: &str| if t("say", 0.0) > 0.0 { eprintln!("{s} {:?}", t0.elapsed()) }; //TUNE
+        let t0 = std::time::Instant::now();
+        let say = |s: &str| {
+            if t("say", 0.0) > 0.0 {
+                eprintln!("{s} {:?}", t0.elapsed())
+            }
+        }; //TUNE
         let mut levels = vec![self.level()?];
         while let Some(level) = levels.last().filter(|level| level.work() > SWAP_SEARCH) {
-            levels.push(Level { left: level.left.halved()?, right: level.right.halved()?, limit: level.limit.div_ceil(2) });
+            levels.push(Level {
+                left: level.left.halved()?,
+                right: level.right.halved()?,
+                limit: level.limit.div_ceil(2),
+            });
         }
         say("levels"); //TUNE
         levels[levels.len() - 1].check_order(interrupt)?;
@@ -136,10 +157,17 @@ impl<'a> Stereo<'a> {
         let (graph, mut weights) = (Graph::new(&level.left)?, level.left.weights::<3>()?);
         let mut fusion: Option<Fusion> = None;
         for (reach, scales) in ROUNDS {
-            let regions: Vec<_> = map_each(scales, |scale| graph.regions(scale)).into_iter().collect::<Result<_>>()?;
+            let regions: Vec<_> = map_each(scales, |scale| graph.regions(scale))
+                .into_iter()
+                .collect::<Result<_>>()?;
             say("regions"); //TUNE
             let estimate = fusion.take().map(|fusion| fusion.disparities()).transpose()?;
-            let proposals = proposals::planes(estimate.as_ref().unwrap_or(&first), &trust, [&regions[0], &regions[1]], reach)?;
+            let proposals = proposals::planes(
+                estimate.as_ref().unwrap_or(&first),
+                &trust,
+                [&regions[0], &regions[1]],
+                reach,
+            )?;
             say("planes"); //TUNE
             fusion = Some(level.fuse(proposals, &first, &trust, &weights, interrupt)?);
             say("fused"); //TUNE
@@ -150,17 +178,37 @@ impl<'a> Stereo<'a> {
             drop(fusion);
             level = larger;
             let estimate = level.left.like(|y, x| 2.0 * small.at(y / 2, x / 2))?;
-            (trust, weights) = (level.left.like(|y, x| trust.at(y / 2, x / 2))?, level.left.weights::<3>()?);
-            fusion = level.fuse(proposals::details(&estimate)?, &estimate, &trust, &weights, interrupt)?;
+            (trust, weights) =
+                (level.left.like(|y, x| trust.at(y / 2, x / 2))?, level.left.weights::<3>()?);
+            fusion = level.fuse(
+                proposals::details(&estimate)?,
+                &estimate,
+                &trust,
+                &weights,
+                interrupt,
+            )?;
         }
         Ok((fusion, weights))
     }
 
     fn level(&self) -> Result<Level> {
         let (shape, other) = (self.left.shape(), self.right.shape());
-        let fits = (2..=3).contains(&shape.len()) && !shape.contains(&0) && shape[0] * shape[1] <= MAX_COUNT;
-        ensure!(fits, "left", "expected shape (rows, columns) or (rows, columns, channels), but got {}", tuple(shape));
-        ensure!(shape == other, "right", "expected the shape of left, {}, but got {}", tuple(shape), tuple(other));
+        let fits = (2..=3).contains(&shape.len())
+            && !shape.contains(&0)
+            && shape[0] * shape[1] <= MAX_COUNT;
+        ensure!(
+            fits,
+            "left",
+            "expected shape (rows, columns) or (rows, columns, channels), but got {}",
+            tuple(shape)
+        );
+        ensure!(
+            shape == other,
+            "right",
+            "expected the shape of left, {}, but got {}",
+            tuple(shape),
+            tuple(other)
+        );
         let view = |name, pixels: &Pixels| {
             let pixels = pixels.clone().channels_last((shape.len() == 3).then_some(2));
             View::of(&Image::new(name, &pixels, &[])?, shape[0], shape[1])?.without_stripes()
@@ -183,16 +231,34 @@ impl Level {
         const SHARE: f64 = 0.05;
         const MAJORITY: usize = 3;
         let (limit, width) = (self.limit, self.left.width);
-        let volume = Matcher::new(&self.left, &self.right, interrupt)?.volume(-(limit as isize), 2 * limit + 1, false)?;
+        let volume = Matcher::new(&self.left, &self.right, interrupt)?.volume(
+            -(limit as isize),
+            2 * limit + 1,
+            false,
+        )?;
         let (mut negative, mut positive) = (0, 0);
         // Near either side, one of the two ranges is out of view.
         let margin = limit.min(width / 4);
-        for (_, costs) in volume.costs.chunks(volume.depth).enumerate().filter(|each| (margin..width - margin).contains(&(each.0 % width))) {
-            let [below, above] = [&costs[..=limit], &costs[limit..]].map(|half| half.iter().fold(i16::MAX, |a, &b| a.min(b)));
-            (negative, positive) = (negative + usize::from(below + CLEAR < above), positive + usize::from(above + CLEAR < below));
+        for (_, costs) in volume
+            .costs
+            .chunks(volume.depth)
+            .enumerate()
+            .filter(|each| (margin..width - margin).contains(&(each.0 % width)))
+        {
+            let [below, above] = [&costs[..=limit], &costs[limit..]]
+                .map(|half| half.iter().fold(i16::MAX, |a, &b| a.min(b)));
+            (negative, positive) = (
+                negative + usize::from(below + CLEAR < above),
+                positive + usize::from(above + CLEAR < below),
+            );
         }
-        let is_swapped = negative > MAJORITY * positive && negative as f64 > SHARE * self.left.items.len() as f64 + 50.0;
-        ensure!(!is_swapped, "left", "matches the other view at negative disparities, so the views seem to be swapped");
+        let is_swapped = negative > MAJORITY * positive
+            && negative as f64 > SHARE * self.left.items.len() as f64 + 50.0;
+        ensure!(
+            !is_swapped,
+            "left",
+            "matches the other view at negative disparities, so the views seem to be swapped"
+        );
         Ok(())
     }
 
@@ -201,14 +267,23 @@ impl Level {
     fn first_estimate(&self, interrupt: &Interrupt) -> Result<(Map<f32>, Map<f32>)> {
         let whole = |left: &View, right: &View| {
             let t0 = std::time::Instant::now(); //TUNE
-            let volume = Matcher::new(left, right, interrupt)?.volume(0, self.limit + 1, t("floors", 1.0) > 0.0)?;
-            if t("say", 0.0) > 0.0 { eprintln!("volume {:?}", t0.elapsed()) } //TUNE
+            let volume = Matcher::new(left, right, interrupt)?.volume(
+                0,
+                self.limit + 1,
+                t("floors", 1.0) > 0.0,
+            )?;
+            if t("say", 0.0) > 0.0 {
+                eprintln!("volume {:?}", t0.elapsed())
+            } //TUNE
             lines::whole_disparities(&volume, &left.weights::<2>()?, interrupt)
         };
         let own = whole(&self.left, &self.right)?;
         // In a mirror, the right view is a left one.
         let other = whole(&self.right.mirrored()?, &self.left.mirrored()?)?.mirrored()?;
-        let agrees = |y, x: usize| x.checked_sub(own.at(y, x) as usize).is_some_and(|there| other.at(y, there) == own.at(y, x));
+        let agrees = |y, x: usize| {
+            x.checked_sub(own.at(y, x) as usize)
+                .is_some_and(|there| other.at(y, there) == own.at(y, x))
+        };
         let filled = Map::by_bands(own.height, own.width, |top, rows| {
             for (row, y) in rows.chunks_mut(own.width).zip(top..) {
                 let mut nearest = f32::INFINITY;
@@ -219,20 +294,32 @@ impl Level {
                 nearest = f32::INFINITY;
                 for (x, to) in row.iter_mut().enumerate().rev() {
                     nearest = if agrees(y, x) { own.at(y, x) as f32 } else { nearest };
-                    *to = Some(to.min(nearest)).filter(|farther| farther.is_finite()).unwrap_or(own.at(y, x) as f32);
+                    *to = Some(to.min(nearest))
+                        .filter(|farther| farther.is_finite())
+                        .unwrap_or(own.at(y, x) as f32);
                 }
             }
         })?;
         Ok((filled, own.like(|y, x| if agrees(y, x) { 1.0 } else { DISPUTED })?))
     }
 
-    fn fuse(&self, mut proposals: Map<Lanes>, first: &Map<f32>, trust: &Map<f32>, weights: &Map<[f32; 2]>, interrupt: &Interrupt) -> Result<Fusion> {
-        proposals.update(|_, own| *own = own.map(|disparity| disparity.max(0.0).min(self.limit as f32)));
+    fn fuse(
+        &self,
+        mut proposals: Map<Lanes>,
+        first: &Map<f32>,
+        trust: &Map<f32>,
+        weights: &Map<[f32; 2]>,
+        interrupt: &Interrupt,
+    ) -> Result<Fusion> {
+        proposals
+            .update(|_, own| *own = own.map(|disparity| disparity.max(0.0).min(self.limit as f32)));
         let mut costs = Matcher::new(&self.left, &self.right, interrupt)?.costs(&proposals)?;
         let straying = t("stray", STRAYING);
         costs.update(|pixel, own| {
-            let away = proposals.items[pixel].map(|disparity| (disparity - first.items[pixel]).abs().min(1.0));
-            *own = std::array::from_fn(|lane| trust.items[pixel] * own[lane] + straying * away[lane]);
+            let away = proposals.items[pixel]
+                .map(|disparity| (disparity - first.items[pixel]).abs().min(1.0));
+            *own =
+                std::array::from_fn(|lane| trust.items[pixel] * own[lane] + straying * away[lane]);
         });
         let labels = lines::fusion(&proposals, &costs, weights, interrupt)?;
         Ok(Fusion { proposals, costs, labels })

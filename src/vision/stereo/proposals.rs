@@ -17,14 +17,30 @@ const PLANE_COST: f64 = 10.0;
 
 /// The estimate, smoothed and not; planes on two segmentations; and larger planes, spread out by
 /// `reach` in four directions.
-pub fn planes(estimate: &Map<f32>, trust: &Map<f32>, segmentations: [&Regions; 2], reach: isize) -> Result<Map<Lanes>> {
+pub fn planes(
+    estimate: &Map<f32>,
+    trust: &Map<f32>,
+    segmentations: [&Regions; 2],
+    reach: isize,
+) -> Result<Map<Lanes>> {
     let mut fits = map_each(segmentations, |regions| fitted(estimate, trust, regions));
     let [fine, coarse] = [0, 1].map(|at| Vec::from_iter(fits[at].iter().map(Moments::plane)));
     let (large, smooth) = (merged(fits.swap_remove(0), segmentations[0])?, smoothed(estimate)?);
     estimate.like(|y, x| {
-        let on = |planes: &[Plane], level: usize, shift| planes[segmentations[level].ids.near(y, x, shift) as usize].at(y, x);
+        let on = |planes: &[Plane], level: usize, shift| {
+            planes[segmentations[level].ids.near(y, x, shift) as usize].at(y, x)
+        };
         let [a, b, c, d] = around(reach).map(|shift| on(&large, 0, shift));
-        [estimate.at(y, x), smooth.at(y, x), a, b, c, d, on(&fine, 0, (0, 0)), on(&coarse, 1, (0, 0))]
+        [
+            estimate.at(y, x),
+            smooth.at(y, x),
+            a,
+            b,
+            c,
+            d,
+            on(&fine, 0, (0, 0)),
+            on(&coarse, 1, (0, 0)),
+        ]
     })
 }
 
@@ -34,7 +50,8 @@ pub fn details(estimate: &Map<f32>) -> Result<Map<Lanes>> {
     let (nudge, reach) = (t("nudge", 0.6), t("dreach", 2.0) as isize);
     let smooth = smoothed(estimate)?;
     estimate.like(|y, x| {
-        let ([a, b, c, d], own) = (around(reach).map(|shift| smooth.near(y, x, shift)), smooth.at(y, x));
+        let ([a, b, c, d], own) =
+            (around(reach).map(|shift| smooth.near(y, x, shift)), smooth.at(y, x));
         [estimate.at(y, x), own, own + nudge, own - nudge, a, b, c, d]
     })
 }
@@ -48,23 +65,32 @@ fn smoothed(estimate: &Map<f32>) -> Result<Map<f32>> {
     const RADIUS: usize = 4;
     const IN_LINE: f32 = 0.4;
     let (width, back) = (estimate.width, -(RADIUS as isize));
-    let padded = Map::new(estimate.height, width + 2 * RADIUS, |y, x| estimate.near(y, x, (0, back)))?;
+    let padded =
+        Map::new(estimate.height, width + 2 * RADIUS, |y, x| estimate.near(y, x, (0, back)))?;
     Map::by_bands(estimate.height, width, |top, rows| {
         vectorised!(|_| {
-                for (totals, y) in rows.chunks_mut(width).zip(top as isize..) {
-                    let (own, mut counts) = (estimate.row(y), vec![0.0; width]);
-                    for (rise, x) in (0..=RADIUS as isize).flat_map(|rise| (0..=2 * RADIUS).map(move |x| (rise, x))) {
-                        let (above, below) = (&padded.row(y - rise)[x..][..width], &padded.row(y + rise)[2 * RADIUS - x..][..width]);
-                        for at in 0..width {
-                            let bend = 0.5 * (above[at] + below[at]) - own[at];
-                            totals[at] += if bend.abs() < IN_LINE { bend } else { 0.0 };
-                            counts[at] += if bend.abs() < IN_LINE { 1.0f32 } else { 0.0 };
-                        }
+            for (totals, y) in rows.chunks_mut(width).zip(top as isize..) {
+                let (own, mut counts) = (estimate.row(y), vec![0.0; width]);
+                for (rise, x) in
+                    (0..=RADIUS as isize).flat_map(|rise| (0..=2 * RADIUS).map(move |x| (rise, x)))
+                {
+                    let (above, below) = (
+                        &padded.row(y - rise)[x..][..width],
+                        &padded.row(y + rise)[2 * RADIUS - x..][..width],
+                    );
+                    for at in 0..width {
+                        let bend = 0.5 * (above[at] + below[at]) - own[at];
+                        totals[at] += if bend.abs() < IN_LINE { bend } else { 0.0 };
+                        counts[at] += if bend.abs() < IN_LINE { 1.0f32 } else { 0.0 };
                     }
-                    totals.iter_mut().zip(own).zip(counts).for_each(|((total, own), count)| *total = own + *total / count);
                 }
-            },
-        )
+                totals
+                    .iter_mut()
+                    .zip(own)
+                    .zip(counts)
+                    .for_each(|((total, own), count)| *total = own + *total / count);
+            }
+        },)
     })
 }
 
@@ -94,7 +120,8 @@ impl Moments {
         const RIDGE: f64 = 1e-4;
         let [weight, y, x, d, yy, yx, xx, yd, xd, dd] = self.0;
         let share = 1.0 / weight.max(f64::MIN_POSITIVE);
-        let (yy, yx, xx) = (yy - y * y * share + RIDGE, yx - y * x * share, xx - x * x * share + RIDGE);
+        let (yy, yx, xx) =
+            (yy - y * y * share + RIDGE, yx - y * x * share, xx - x * x * share + RIDGE);
         let (yd, xd) = (yd - y * d * share, xd - x * d * share);
         let determinant = (yy * xx - yx * yx).max(RIDGE * RIDGE);
         let (down, along) = ((yd * xx - xd * yx) / determinant, (xd * yy - yd * yx) / determinant);
@@ -123,14 +150,17 @@ fn fitted(estimate: &Map<f32>, trust: &Map<f32>, regions: &Regions) -> Vec<Momen
                     sums = std::array::from_fn(|at| sums[at] + weight * terms[at]);
                 }
                 let ([weight, x, d, xx, xd, dd], y) = (sums, row as f64);
-                let own = Moments([weight, y * weight, x, d, y * y * weight, y * x, xx, y * d, xd, dd]);
+                let own =
+                    Moments([weight, y * weight, x, d, y * y * weight, y * x, xx, y * d, xd, dd]);
                 (moments[id], first) = (moments[id].plus(own), first + run.len());
             }
         }
         moments
     };
     let plain = sum(&vec![Plane([0.0; 3]); regions.count], f32::INFINITY);
-    TOLERANCES.into_iter().fold(plain, |moments, tolerance| sum(&Vec::from_iter(moments.iter().map(Moments::plane)), tolerance))
+    TOLERANCES.into_iter().fold(plain, |moments, tolerance| {
+        sum(&Vec::from_iter(moments.iter().map(Moments::plane)), tolerance)
+    })
 }
 
 /// Each region's plane, after joining neighbours that one plane fits nearly as well.
@@ -151,10 +181,13 @@ fn merged(mut moments: Vec<Moments>, regions: &Regions) -> Result<Vec<Plane>> {
         borders.sort_unstable();
         borders.dedup_by(join_lengths);
         let ratio = |moments: &[Moments], a: usize, b: usize, length: u32| {
-            let added = moments[a].plus(moments[b]).fit().1 - moments[a].fit().1 - moments[b].fit().1;
+            let added =
+                moments[a].plus(moments[b]).fit().1 - moments[a].fit().1 - moments[b].fit().1;
             added / (BORDER_COST * f64::from(length) + PLANE_COST)
         };
-        let offers = borders.iter().map(|&(a, b, length)| (ratio(&moments, a as usize, b as usize, length), a, b, length));
+        let offers = borders
+            .iter()
+            .map(|&(a, b, length)| (ratio(&moments, a as usize, b as usize, length), a, b, length));
         let mut offers = Vec::from_iter(offers.filter(|offer| offer.0 < 1.0));
         if offers.is_empty() {
             return Ok((0..regions.count).map(|id| moments[sets.find(id)].plane()).collect());

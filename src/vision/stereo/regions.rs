@@ -62,8 +62,13 @@ impl Graph {
             [(1, 0), (0, 1)].map(|step| {
                 let (own, other) = (view.at(y, x), view.near(y, x, step));
                 let distance = (0..3).map(|k| (own[k] - other[k]).powi(2)).sum::<f32>().sqrt();
-                let is_edge = y + (step.0 as usize) < view.height && x + (step.1 as usize) < view.width;
-                if is_edge { ((distance * STEPS as f32) as usize).min(STEPS - 1) as u16 } else { STEPS as u16 }
+                let is_edge =
+                    y + (step.0 as usize) < view.height && x + (step.1 as usize) < view.width;
+                if is_edge {
+                    ((distance * STEPS as f32) as usize).min(STEPS - 1) as u16
+                } else {
+                    STEPS as u16
+                }
             })
         })?;
         let keys = differences.items.as_flattened();
@@ -87,7 +92,8 @@ impl Graph {
             (sets.find(first), sets.find(first + if edge % 2 == 1 { 1 } else { width }))
         };
         for &edge in &self.order {
-            let ((a, b), difference) = (ends(&mut sets, edge), f32::from(items.as_flattened()[edge as usize]));
+            let ((a, b), difference) =
+                (ends(&mut sets, edge), f32::from(items.as_flattened()[edge as usize]));
             if a != b && difference < regions[a].1.min(regions[b].1) {
                 let size = regions[a].0 + regions[b].0;
                 regions[sets.join(a, b)] = (size, difference + slack / size as f32);
@@ -105,7 +111,8 @@ impl Graph {
         let (mut ids, mut count) = (sets.0, 0);
         for pixel in 0..ids.len() {
             let parent = ids[pixel] as usize;
-            (ids[pixel], count) = if parent == pixel { (count, count + 1) } else { (ids[parent], count) };
+            (ids[pixel], count) =
+                if parent == pixel { (count, count + 1) } else { (ids[parent], count) };
         }
         Ok(Regions { ids: Map { height, width, items: ids }, count: count as usize })
     }

@@ -23,13 +23,23 @@ pub struct Map<T> {
 
 impl<T: Copy + Zeroable + Send + Sync> Map<T> {
     /// `fill(y, rows)` writes up to [`BAND`] rows from `y` on, which start as zeros.
-    pub fn by_bands(height: usize, width: usize, fill: impl Fn(usize, &mut [T]) + Sync) -> Result<Self> {
+    pub fn by_bands(
+        height: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<Self> {
         let mut items = memory::zeroed("a map of the image", height * width)?;
-        map_each(items.chunks_mut(BAND * width).enumerate(), |(band, rows)| fill(band * BAND, rows));
+        map_each(items.chunks_mut(BAND * width).enumerate(), |(band, rows)| {
+            fill(band * BAND, rows)
+        });
         Ok(Self { height, width, items })
     }
 
-    pub fn new(height: usize, width: usize, item: impl Fn(usize, usize) -> T + Sync) -> Result<Self> {
+    pub fn new(
+        height: usize,
+        width: usize,
+        item: impl Fn(usize, usize) -> T + Sync,
+    ) -> Result<Self> {
         Self::by_bands(height, width, |top, rows| {
             for (row, y) in rows.chunks_mut(width).zip(top..) {
                 row.iter_mut().enumerate().for_each(|(x, to)| *to = item(y, x));
@@ -38,7 +48,10 @@ impl<T: Copy + Zeroable + Send + Sync> Map<T> {
     }
 
     /// Another map of this shape.
-    pub fn like<U: Copy + Zeroable + Send + Sync>(&self, item: impl Fn(usize, usize) -> U + Sync) -> Result<Map<U>> {
+    pub fn like<U: Copy + Zeroable + Send + Sync>(
+        &self,
+        item: impl Fn(usize, usize) -> U + Sync,
+    ) -> Result<Map<U>> {
         Map::new(self.height, self.width, item)
     }
 
@@ -75,9 +88,11 @@ pub type View = Map<[f32; 3]>;
 impl View {
     /// A few hot pixels must not flatten the rest, so the range is that of all but a thousandth.
     pub fn of(image: &Image, height: usize, width: usize) -> Result<Self> {
-        let mut sample = Vec::from_iter(spread(image.values.len(), 60_000).map(|at| image.values[at]));
+        let mut sample =
+            Vec::from_iter(spread(image.values.len(), 60_000).map(|at| image.values[at]));
         let (outliers, last) = (sample.len() / 1000, sample.len() - 1);
-        let [low, high] = [outliers, last - outliers].map(|at| *sample.select_nth_unstable_by(at, f32::total_cmp).1);
+        let [low, high] = [outliers, last - outliers]
+            .map(|at| *sample.select_nth_unstable_by(at, f32::total_cmp).1);
         let gain = if high - low > 1e-9 { 1.0 / (high - low) } else { 1.0 };
         Self::new(height, width, |y, x| {
             let pixel = image.at(y * width + x);
@@ -139,7 +154,8 @@ impl View {
 
     pub fn halved(&self) -> Result<Self> {
         Self::new(self.height.div_ceil(2), self.width.div_ceil(2), |y, x| {
-            let [a, b, c, d] = [(0, 0), (0, 1), (1, 0), (1, 1)].map(|step| self.near(2 * y, 2 * x, step));
+            let [a, b, c, d] =
+                [(0, 0), (0, 1), (1, 0), (1, 1)].map(|step| self.near(2 * y, 2 * x, step));
             [0, 1, 2].map(|k| (a[k] + b[k] + c[k] + d[k]) / 4.0)
         })
     }
@@ -151,17 +167,22 @@ impl View {
         const LEAST: f32 = 0.02;
         self.like(|y, x| {
             let own = self.at(y, x);
-            [(1, 0), (0, 1)].map(#[inline(always)] |(down, right)| {
-                let (mut low, mut high) = (own, own);
-                for step in 1..LEN as isize {
-                    let pixel = self.near(y, x, (step * down, step * right));
-                    for c in 0..3 {
-                        (low[c], high[c]) = (lesser(low[c], pixel[c]), greater(high[c], pixel[c]));
+            [(1, 0), (0, 1)].map(
+                #[inline(always)]
+                |(down, right)| {
+                    let (mut low, mut high) = (own, own);
+                    for step in 1..LEN as isize {
+                        let pixel = self.near(y, x, (step * down, step * right));
+                        for c in 0..3 {
+                            (low[c], high[c]) =
+                                (lesser(low[c], pixel[c]), greater(high[c], pixel[c]));
+                        }
                     }
-                }
-                let contrast = greater(greater(high[0] - low[0], high[1] - low[1]), high[2] - low[2]);
-                LEAST + (-contrast / CONTRAST).exp()
-            })
+                    let contrast =
+                        greater(greater(high[0] - low[0], high[1] - low[1]), high[2] - low[2]);
+                    LEAST + (-contrast / CONTRAST).exp()
+                },
+            )
         })
     }
 }

@@ -19,7 +19,8 @@ impl<S: Simd, const N: usize> Window<S, N> {
     #[inline(always)]
     pub fn new(simd: S, radius: usize, width: usize) -> Self {
         let (side, zero) = (2 * radius + 1, [f32x8::splat(simd, 0.0); N]);
-        let (row, ring, means) = (vec![zero; width + side - 1], vec![zero; side * width], vec![zero; width]);
+        let (row, ring, means) =
+            (vec![zero; width + side - 1], vec![zero; side * width], vec![zero; width]);
         Self { side, zero, row, ring, means, rows: 0 }
     }
 
@@ -43,7 +44,8 @@ impl<S: Simd, const N: usize> Window<S, N> {
                 sum[at] += pixel[at];
             }
         }
-        let (oldest, means) = (&mut self.ring[self.rows % self.side * width..][..width], &mut self.means[..]);
+        let (oldest, means) =
+            (&mut self.ring[self.rows % self.side * width..][..width], &mut self.means[..]);
         let (entering, leaving) = (&self.row[self.side - 1..][..width], &self.row[..width]);
         for x in 0..width {
             for at in 0..N {
