@@ -3,11 +3,21 @@
 //! Both rules read counted work and never the clock, so a run repeats exactly. They serve the
 //! portfolio of a whole solve and the table engine's alike.
 
+use std::sync::LazyLock;
+
 use super::report::Entry;
 
 /// A method with a share of 1 gets at least one part in this many of the busiest one's work, so
 /// that a method which gains in rare jumps is not shut out.
 const FAIRNESS: f64 = 5.0;
+
+/// Whether `HYPERMRF_WITHOUT`, a list with commas that is read once, names a method. That is how
+/// `make ablate` shows what each one is worth.
+pub fn is_switched_off(name: &str) -> bool {
+    static NAMES: LazyLock<String> =
+        LazyLock::new(|| std::env::var("HYPERMRF_WITHOUT").unwrap_or_default());
+    NAMES.split(',').any(|each| each == name)
+}
 
 /// What a method asks of the scheduler.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +61,7 @@ struct Account {
     entry: Entry,
     /// The gain and the work of past steps, each counting half as much as the next.
     recent: (f64, f64),
+    is_on: bool,
 }
 
 /// Chooses the method that goes next, and keeps the accounts for the report.
@@ -62,17 +73,22 @@ pub struct Scheduler {
 impl Scheduler {
     /// Methods are numbered in the order of `names`, and the earlier one wins a tie.
     pub fn new(names: impl IntoIterator<Item = &'static str>) -> Self {
-        let account = |name| Account { entry: Entry::new(name), recent: (0.0, 0.0) };
+        let account = |name| Account {
+            entry: Entry::new(name),
+            recent: (0.0, 0.0),
+            is_on: !is_switched_off(name),
+        };
         Self { accounts: names.into_iter().map(account).collect() }
     }
 
     /// The first method that claims to be next; else the one furthest below its least share; else
     /// the one that has lately gained most for its work. Nothing if all are idle.
     pub fn next(&self, claims: &[Claim]) -> Option<usize> {
-        if let Some(urgent) = claims.iter().position(|&claim| claim == Claim::Next) {
+        let claims = claims.iter().enumerate().filter(|(method, _)| self.accounts[*method].is_on);
+        if let Some((urgent, _)) = claims.clone().find(|(_, claim)| **claim == Claim::Next) {
             return Some(urgent);
         }
-        let competing = claims.iter().enumerate().filter_map(|(method, claim)| match claim {
+        let competing = claims.filter_map(|(method, claim)| match claim {
             Claim::Share(share) => Some((method, self.work_of(method) as f64 / share)),
             _ => None,
         });
@@ -92,7 +108,7 @@ impl Scheduler {
     pub fn record(&mut self, method: usize, step: Step, before: Standing, after: Standing) {
         let finite = |gain: f64| if gain.is_finite() { gain.max(0.0) } else { 0.0 };
         let gains = [before.energy - after.energy, after.bound - before.bound].map(finite);
-        let Account { entry, recent } = &mut self.accounts[method];
+        let Account { entry, recent, .. } = &mut self.accounts[method];
         entry.steps += 1;
         entry.work += step.work;
         entry.energy_gain += gains[0];

@@ -2,11 +2,11 @@
 
 use ndarray::ArrayD;
 
-use super::Options;
 use super::portfolio::Portfolio;
 use super::relaxation::Relaxation;
 use super::run::{Request, Run, Warm};
 use super::subsolvers::Ascent;
+use super::{Method, Options};
 use crate::base::error::Result;
 use crate::base::memory::zeroed;
 use crate::base::number::least;
@@ -27,8 +27,9 @@ pub fn min_marginals(
     let (model, interrupt) = (&presolved.model, request.interrupt.clone());
     let (mut entry, mut own) = (Entry { steps: 1, ..Entry::new("min-marginals") }, None);
     if relaxation.is_none() && presolved.survey.floor < f64::INFINITY {
-        let options =
-            &Options { decomposition: request.options.decomposition, ..Options::default() };
+        // With a method named, the run does not wait for a feasible labelling.
+        let (method, decomposition) = (Method::MinMarginals, request.options.decomposition);
+        let options = &Options { method, decomposition, ..Options::default() };
         // The ascent leaves half of the time for the last passes.
         let interrupt = interrupt.earlier(interrupt.time_left().unwrap_or_default() / 2);
         let request = Request { options, observer: None, interrupt, ..request };

@@ -6,7 +6,7 @@ use super::run::Run;
 use super::tuning::stopping::*;
 use crate::base::error::Result;
 use crate::base::report::Entry;
-use crate::base::schedule::{Claim, Scheduler, Stall, Step};
+use crate::base::schedule::{Claim, Scheduler, Stall, Step, is_switched_off};
 use crate::base::threads;
 
 pub struct Portfolio<'a> {
@@ -18,7 +18,8 @@ pub struct Portfolio<'a> {
 }
 
 impl<'a> Portfolio<'a> {
-    pub fn new(subsolvers: Plan<'a>) -> Self {
+    pub fn new(mut subsolvers: Plan<'a>) -> Self {
+        subsolvers.retain(|subsolver| !is_switched_off(subsolver.name()));
         let scheduler = Scheduler::new(subsolvers.iter().map(|subsolver| subsolver.name()));
         Self { subsolvers, scheduler, stall: Stall::after(LEAST_WORK), stalled_gap: f64::INFINITY }
     }
