@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test demo bench regress lint ship
+.PHONY: build test demo bench regress ablate lint ship
 
 $(VENV)/ready: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -33,6 +33,9 @@ bench: build $(VENV)/ready-bench
 
 regress: build
 	$(BIN)/python benches/regress.py $(ARGS)
+
+ablate: build
+	$(BIN)/python benches/ablate.py $(ARGS)
 
 lint: build $(VENV)/ready-lint
 	cargo fmt --check

@@ -27,7 +27,6 @@ class Settings:
     scale: float
     patience: float
     threads: int
-    race_size: float | None
     rivals: str
 
     @property

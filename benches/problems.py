@@ -27,9 +27,11 @@ class Problem:
     unary: np.ndarray
     terms: list[Term]
     mask: np.ndarray | None = None
+    values: np.ndarray | None = None
+    vectors: np.ndarray | None = None
 
     def build(self) -> hypermrf.Model:
-        model = hypermrf.Model(self.unary, mask=self.mask)
+        model = hypermrf.Model(self.unary, self.values, vectors=self.vectors, mask=self.mask)
         for term in self.terms:
             model.add(term.potential, weights=term.weights, **{term.placement: term.where})
         return model
@@ -200,18 +202,20 @@ def photograph(shape: Shape, labels: int, steps: list[Shape], seeds: int = 0) ->
         for corner in random.integers(sides, size=(seeds, len(sides))):
             box = tuple(slice(start, start + 5) for start in corner)
             unary[box] = 10_000 * (truth[box][..., None] != np.arange(labels))
-        terms = [_contrast(image, step) for step in steps]
+        terms = [contrast_potts(image[..., None], step, 50) for step in steps]
         return Problem(unary.astype(np.float32), terms)
 
     return generate
 
 
-def _contrast(image: np.ndarray, step: Shape) -> Term:
+def contrast_potts(image: np.ndarray, step: Shape, strength: float) -> Term:
+    """Joins nodes a `step` apart, less strongly where the image's channels differ."""
     term = Term(hypermrf.Potts(1), "offsets", [(0,) * len(step), step])
-    ends = image.ravel()[Problem(image[..., None], []).scopes(term)]
-    contrast = np.diff(ends).reshape(np.subtract(image.shape, np.abs(step))) ** 2
-    strength = 50 / math.hypot(*step)
-    return replace(term, weights=np.rint(1 + strength * np.exp(-contrast / (2 * contrast.mean()))))
+    ends = image.reshape(-1, image.shape[-1])[Problem(image, []).scopes(term)]
+    contrast = (np.diff(ends, axis=1) ** 2).sum(-1)
+    contrast = contrast.reshape(np.subtract(image.shape[:-1], np.abs(step)))
+    likeness = np.exp(-contrast / (2 * contrast.mean()))
+    return replace(term, weights=np.rint(1 + strength / math.hypot(*step) * likeness))
 
 
 def frustrated(size: float) -> Problem:

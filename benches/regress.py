@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from measure import NoResultError, isolated, peak
-from regress_models import MODELS
+from regress_models import MODELS, Prepare
 
 RECORDS = Path(__file__).with_suffix(".tsv")
 # Vectors of another width round in another order, which can cost a solve one more step.
@@ -33,26 +33,29 @@ class Figures(NamedTuple):
     bound: float
     work: float
     megabytes: float
+    methods: tuple[str, ...] = ()  # Those that ran, which are not recorded.
 
 
-def measure(name: str, energy: float = -math.inf, bound: float = math.inf) -> Figures:
+def measure(prepare: Prepare, energy: float = -math.inf, bound: float = math.inf) -> Figures:
     """The figures of a solve that stops at `energy` and `bound`, or else by itself."""
 
     def solve() -> Figures:
-        build, before = MODELS[name](), peak()
+        build, before = prepare(), peak()
         result = build().solve(
             threads=2, callback=lambda now: now.energy <= energy and now.lower_bound >= bound
         )
-        return Figures(result.energy, result.lower_bound, result.report.work, peak() - before)
+        report, memory = result.report, peak() - before
+        methods = (*report, *(part for entry in report.values() for part in entry.parts))
+        return Figures(result.energy, result.lower_bound, report.work, memory, methods)
 
     return isolated(solve, PATIENCE)
 
 
-def record(name: str) -> Figures:
-    end = measure(name)
+def record(prepare: Prepare) -> Figures:
+    end = measure(prepare)
     slack = SHORT_OF_GAP * (end.energy - end.bound) + SHORT_OF_ENERGY * abs(end.energy)
     energy, bound = end.energy + slack, end.bound - slack
-    return measure(name, energy, bound)._replace(energy=energy, bound=bound)
+    return measure(prepare, energy, bound)._replace(energy=energy, bound=bound)
 
 
 def faults(found: Figures, recorded: Figures) -> list[str]:
@@ -67,7 +70,7 @@ def faults(found: Figures, recorded: Figures) -> list[str]:
 
 def check(name: str, recorded: Figures) -> bool:
     try:
-        found = measure(name, recorded.energy, recorded.bound)
+        found = measure(MODELS[name], recorded.energy, recorded.bound)
     except NoResultError as error:
         print(f"{name:28} {error}", flush=True)
         return False
@@ -89,9 +92,9 @@ def load() -> dict[str, Figures]:
 def save(records: dict[str, Figures]) -> None:
     with RECORDS.open("w", newline="") as file:
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-        writer.writerow(["model", *Figures._fields])
+        writer.writerow(["model", *Figures._fields[:4]])
         for name in filter(records.__contains__, MODELS):
-            energy, bound, work, megabytes = records[name]
+            energy, bound, work, megabytes, _ = records[name]
             writer.writerow([name, energy, bound, round(work), round(megabytes)])
 
 
@@ -111,8 +114,8 @@ def main() -> int:
     if not arguments.record:
         return int(not all([check(name, records[name]) for name in names]))  # noqa: C419
     for name in names:
-        records[name] = record(name)
-        print(name, records[name], flush=True)
+        records[name] = record(MODELS[name])
+        print(name, *records[name][:4], flush=True)
         save(records)
     return 0
 

@@ -7,18 +7,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import photographs
 import problems
+from photographs import FOUR
 from problems import Generator, Problem, Term, grid, patches, photograph, potts, waves, window
 
 import hypermrf
 from hypermrf import Model
 
 Build = Callable[[], Model]
-FOUR: list[problems.Shape] = [(0, 1), (1, 0)]
+Prepare = Callable[[], Build]
 COUNT = np.arange(55 * 55 + 1)
 
 
-def generated(generate: Generator, size: float = 1) -> Callable[[], Build]:
+def generated(generate: Generator, size: float = 1) -> Prepare:
     return lambda: generate(size).build
 
 
@@ -66,7 +68,7 @@ CURVATURE = window(hypermrf.TruncatedFilter([1, -2, 1], cap=4), 3)
 PLANES = window(hypermrf.PiecewisePolynomial(1, penalty=2, max_step=2), 3)
 RANGE = hypermrf.Cardinality(np.where((COUNT >= 900) & (COUNT <= 1200), 0, np.inf))
 
-MODELS: dict[str, Callable[[], Build]] = {
+MODELS: dict[str, Prepare] = {
     "potts": generated(grid((300, 300), 8, potts())),
     "potts, noise": generated(grid((100, 100), 5, potts(), unary=noise)),
     "potts, weak unaries": generated(photograph((150, 150), 6, FOUR)),
@@ -99,6 +101,15 @@ MODELS: dict[str, Callable[[], Build]] = {
     "tables, pairs": generated(random_tables(80, 4, 220, 2, forbids=0)),
     "tables, triples": generated(random_tables(60, 3, 70, 3, forbids=0)),
     "tables, hard": generated(random_tables(60, 6, 150, 2, forbids=0.3)),
+    "scribbles": generated(photographs.scribbles("astronaut", 6, FOUR), 0.25),
+    "colours": generated(photographs.colours("coffee", 7, FOUR), 0.25),
+    "stereo": generated(photographs.stereo, 0.25),
+    "optical flow": generated(photographs.flow, 0.25),
+    "panorama": generated(photographs.seams, 0.25),
+    "phase unwrapping": generated(photographs.unwrapping, 0.25),
+    "label costs": generated(photographs.palette),
+    "matching": generated(photographs.matching, 0.05),
+    "a hard area": generated(photographs.area),
     "one add for each edge": generated(one_add_each),
     "through a file": through_a_file,
 }

@@ -2,7 +2,8 @@
 //!
 //! `solve ARRAYS CALLS ITERATIONS THREADS METHOD DECOMPOSITION POTENTIAL:PLACEMENT...`
 //!
-//! `ARRAYS` holds the unary costs and the mask, then each term's arguments, placement and weights.
+//! `ARRAYS` holds the unary costs, mask, values and vectors, then each term's arguments, placement
+//! and weights.
 //! An array is its number of axes, its shape and its entries, all as little-endian `f64`; NaN stands
 //! for none.
 //! Prints the three mean times in seconds, the energy, the gap and the peak memory in MB.
@@ -13,8 +14,9 @@ use std::time::Instant;
 
 use hypermrf::ndarray::ArrayD;
 use hypermrf::{
-    Cardinality, Decomposition, Label, Method, Model, Options, Patterns, PiecewisePolynomial,
-    Placement, PnPotts, Potential, Potts, RobustPnPotts, Table, TruncatedFilter,
+    AllDifferent, Cardinality, Decomposition, Distance, Label, LabelCosts, Method, Model, Options,
+    Patterns, PiecewisePolynomial, Placement, PnPotts, Potential, Potts, RobustPnPotts, Seam,
+    Table, TruncatedFilter,
 };
 
 type Array = ArrayD<f64>;
@@ -49,6 +51,10 @@ fn potential(name: &str, mut next: impl FnMut() -> Array) -> Potential {
             let filter = TruncatedFilter::new(next(), next()).scale(next());
             optional(next()).into_iter().fold(filter, TruncatedFilter::max_step).into()
         }
+        "Distance" => Distance::new(next()).cap(next()).power(next().sum()).into(),
+        "Seam" => Seam::new(next()).cap(next()).penalty(next()).into(),
+        "LabelCosts" => LabelCosts::new(next()).into(),
+        "AllDifferent" => AllDifferent::new(optional(next()).map(|free| free as Label)).into(),
         _ => panic!("unknown potential {name}"),
     }
 }
@@ -110,6 +116,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut next = || arrays.next().expect("the file holds too few arrays");
     let unary = next().mapv(|cost| cost as f32);
     let mask = given(next()).map(|mask| mask.mapv(|kept| kept != 0.0));
+    let (values, vectors) = (given(next()), given(next()).map(|each| each.mapv(|x| x as f32)));
     let mut terms = Vec::new();
     for name in names {
         let (what, place) = name.split_once(':').ok_or("expected POTENTIAL:PLACEMENT")?;
@@ -121,6 +128,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut model = Model::new(unary.view())?;
         if let Some(mask) = &mask {
             model = model.with_mask(mask.view())?;
+        }
+        if let Some(values) = &values {
+            model = model.with_values(values.view())?;
+        }
+        if let Some(vectors) = &vectors {
+            model = model.with_vectors(vectors.view())?;
         }
         for (potential, placement, weights) in terms.iter().cloned() {
             match weights {

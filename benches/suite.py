@@ -1,6 +1,7 @@
 """Times hypermrf beside its rivals, and prints Markdown tables. Needs Linux or macOS.
 
     make bench
+    make bench ARGS=jobs
     make bench ARGS="large/ scaling --no-rivals --plot gaps.png"
     make bench ARGS="features-races/Potts --all-rivals"
     make bench ARGS="models --data FOLDER"
@@ -47,7 +48,6 @@ def parser() -> argparse.ArgumentParser:
     add("--data", type=Path, metavar="FOLDER", help="adds the files of FOLDER/models/reference.tsv")
     add("--scale", type=float, default=1.0, help="multiplies the numbers of nodes and of calls")
     add("--patience", type=float, default=1.0, help="multiplies the time limits")
-    add("--race-size", type=float, metavar="SHARE", help="race every rival on this share of nodes")
     add("--threads", type=int, default=2, help="(default: %(default)s)")
     add("--output", type=Path, metavar="FILE", help="also append each row to this file")
     add("--plot", type=Path, metavar="FILE", help="save the solves' gap against time")
@@ -80,7 +80,7 @@ def show(lines: Iterator[str], output: Path | None) -> None:
 
 def main() -> None:
     asked = parser().parse_args()
-    settings = Settings(asked.scale, asked.patience, asked.threads, asked.race_size, asked.rivals)
+    settings = Settings(asked.scale, asked.patience, asked.threads, asked.rivals)
     curves: Curves = {}
     report, found = Report(), False
     for table in tables(settings, asked.data, curves):

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import cuts, highs, pgmax, toulbar2
+from . import cuts, fusions, highs, pgmax, toulbar2
 from .rival import Rival
 
 GCO = Rival("gco expansion", cuts.gco_moves)
@@ -10,6 +10,10 @@ GCO_SWAP = Rival("gco swap", partial(cuts.gco_moves, swap=True))
 CUT = Rival("PyMaxflow cut", cuts.cut)
 FASTMIN = Rival("PyMaxflow fastmin", cuts.fastmin)
 MOVES = Rival("PyMaxflow expansion", cuts.clique_moves)
+SEAM_MOVES = Rival("PyMaxflow expansion", fusions.seams)
+JUMPS = Rival("PyMaxflow jumps", fusions.jumps)
+ASSIGNMENT = Rival("SciPy", highs.assignment)
+HIGHS_FACILITIES = Rival("HiGHS", highs.facilities)
 HIGHS = Rival("HiGHS", highs.local_polytope)
 HIGHS_COUNTS = Rival("HiGHS", highs.counts)
 MAX_PRODUCT = Rival("PGMax max-product", pgmax.max_product)

@@ -17,6 +17,9 @@ def _metric(problem: Problem) -> np.ndarray:
     first, labels = problem.terms[0].potential, problem.unary.shape[-1]
     if isinstance(first, hypermrf.Potts):
         return 1 - np.eye(labels)
+    if isinstance(first, hypermrf.Distance):
+        apart = np.abs(problem.vectors[:, None] - problem.vectors).sum(-1)
+        return np.minimum(first.scale * apart, first.cap)
     return full_table(first, labels, 2).reshape(labels, labels)
 
 

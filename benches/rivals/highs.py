@@ -1,4 +1,4 @@
-"""Integer programs for HiGHS, through SciPy."""
+"""Integer programs for HiGHS, and linear assignment, through SciPy."""
 
 from typing import Any
 
@@ -49,11 +49,11 @@ def local_polytope(problem: Problem, limit: float) -> Call:
 
 
 def counts(problem: Problem, limit: float) -> Call:
-    """For two labels, a Potts term and a `Cardinality` term that is convex where it is finite."""
+    """For two labels, Potts terms and a last `Cardinality` term that is convex where it is finite."""
     from scipy import optimize, sparse
 
     unary, (low, high, weights) = problem.flat_unary(float), problem.edges()
-    segments, costs = problem.scopes(problem.terms[1]), vars(problem.terms[1].potential)["costs"]
+    segments, costs = problem.scopes(problem.terms[-1]), vars(problem.terms[-1].potential)["costs"]
     allowed = np.flatnonzero(costs < np.inf)
     slopes, lengths = np.unique(np.diff(costs[allowed]), return_counts=True)
     # A variable for each node, for each edge's disagreement, and for each slope of each count.
@@ -81,3 +81,36 @@ def counts(problem: Problem, limit: float) -> Call:
         return Answer(None if found.x is None else np.rint(found.x[: len(unary)]), found.success)
 
     return solve
+
+
+def facilities(problem: Problem, limit: float) -> Call:
+    """For `LabelCosts` on all the nodes, and no other term."""
+    from scipy import optimize, sparse
+
+    unary = problem.flat_unary(float)
+    nodes, labels = unary.shape
+    cost = np.r_[np.broadcast_to(vars(problem.terms[0].potential)["costs"], labels), unary.ravel()]
+    takes_one = sparse.hstack(
+        [np.zeros((nodes, labels)), sparse.kron(sparse.eye(nodes), [[1] * labels])]
+    )
+    is_paid = sparse.hstack(
+        [sparse.kron([[1]] * nodes, sparse.eye(labels)), -sparse.eye(unary.size)]
+    )
+    constraints = [(takes_one, 1, 1), (is_paid, 0, np.inf)]
+
+    def solve() -> Answer:
+        whole, options = np.arange(cost.size) < labels, {"time_limit": limit}
+        found = optimize.milp(
+            cost, integrality=whole, bounds=(0, 1), constraints=constraints, options=options
+        )
+        return Answer(np.where(found.x[:labels] > 0.5, unary, np.inf).argmin(1), found.success)
+
+    return solve
+
+
+def assignment(problem: Problem, limit: float) -> Call:
+    """For `AllDifferent` on all the nodes, and no other term."""
+    from scipy import optimize
+
+    unary = problem.flat_unary(float)
+    return lambda: Answer(optimize.linear_sum_assignment(unary)[1])

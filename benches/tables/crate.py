@@ -19,9 +19,9 @@ ITERATIONS = 10
 # The features that `cases.FEATURES` leaves to the larger problems.
 OTHERS: dict[str, Generator] = {
     "10 nodes, per call": problems.tiny,
-    "cliques": lambda size: problems.mesh(size / 40),
-    "segments, RobustPnPotts": lambda size: cases.ROBUST(size / 10),
-    "segments, Cardinality": lambda size: cases.CONVEX(size / 10),
+    "cliques": cases.shrunk(problems.mesh, 0.025),
+    "segments, RobustPnPotts": cases.shrunk(cases.ROBUST, 0.1),
+    "segments, Cardinality": cases.shrunk(cases.CONVEX, 0.1),
     "weights": problems.photograph(cases.SMALL, 8, cases.FOUR),
     "mask": problems.masked(cases.FEATURES["Potts"].generate),
 }
@@ -40,7 +40,7 @@ def reading(path: Path) -> float:
 
 def _save(problem: Problem, path: str) -> list[str]:
     """Writes the arrays as benches/solve.rs reads them, and returns the terms' names."""
-    arrays = [problem.unary, problem.mask]
+    arrays = [problem.unary, problem.mask, problem.values, problem.vectors]
     for term in problem.terms:
         arrays += [*vars(term.potential).values(), term.where, term.weights]
     with open(path, "wb") as file:
@@ -89,7 +89,7 @@ def table(settings: Settings) -> Table:
         "Case|Build|Evaluate|Solve|Peak|Energy|Gap|Growth|Python's solve|Its energy",
         {
             n: partial(_row, case.generate, case.options, settings)
-            for n, case in cases.FEATURES.items()
+            for n, case in (cases.JOBS | cases.FEATURES).items()
         }
         | {name: partial(_row, generate, {}, settings) for name, generate in OTHERS.items()},
     )

@@ -24,6 +24,10 @@ class Finish:
     energy: float
     finished: bool = True
 
+    def is_met(self, energy: float) -> bool:
+        """Allows for sums in another order."""
+        return energy <= self.energy + 1e-12 * abs(self.energy)
+
 
 def _warm_allocator() -> None:
     """glibc reuses large blocks only once it has freed one. That can halve an expansion's time."""
@@ -49,7 +53,7 @@ def _theirs(rival: Rival, generate: Generator, size: float, patience: float) -> 
 def _ours(case: Case, size: float, target: Finish, settings: Settings) -> Finish:
     """We get as long as the rival took, or the case's limit if that is longer."""
     limit = max(case.limit * settings.patience, target.seconds)
-    options = {"time_limit": limit, "callback": lambda now: now.energy <= target.energy}
+    options = {"time_limit": limit, "callback": lambda now: target.is_met(now.energy)}
 
     def work() -> Finish:
         _warm_allocator()
@@ -57,7 +61,7 @@ def _ours(case: Case, size: float, target: Finish, settings: Settings) -> Finish
         seconds, result = timed(
             lambda: problem.build().solve(threads=settings.threads, **options, **case.options)
         )
-        assert result.lower_bound <= target.energy, "the rival's energy is below our bound"
+        assert target.is_met(result.lower_bound), "the rival's energy is below our bound"
         return Finish(seconds, problem.build().energy(result.labels))
 
     timeout = limit + GRACE * settings.patience
@@ -69,10 +73,7 @@ def _ours(case: Case, size: float, target: Finish, settings: Settings) -> Finish
 
 
 def _row(case: Case, settings: Settings) -> Cells:
-    share = settings.race_size or case.race_size
-    size = share * settings.scale
-    yield "full" if size == 1 else f"{100 * size:.3g}%"
-    races, failures = [], []
+    size, races, failures = settings.scale, [], []
     for rival in case.rivals if settings.rivals == "all" else case.strongest:
         try:
             theirs = _theirs(rival, case.generate, size, settings.patience)
@@ -81,7 +82,7 @@ def _row(case: Case, settings: Settings) -> Cells:
             print(failures[-1], file=sys.stderr)
             continue
         ours = _ours(case, size, theirs, settings)
-        reached = ours.energy <= theirs.energy
+        reached = theirs.is_met(ours.energy)
         speed = Speed(rival.name, theirs.seconds, ours.seconds, reached, theirs.finished)
         races.append((speed, theirs, ours))
     if not races:
@@ -97,11 +98,11 @@ def _row(case: Case, settings: Settings) -> Cells:
 def table(group: str, cases: dict[str, Case], settings: Settings) -> Table:
     return Table(
         f"{group}-races",
-        "The time to build the model and reach the rival's final energy, on the stated share of "
-        "the nodes. The rival shown is the one against which our speed is lowest. PGMax is timed "
+        "The time to build the model and reach the rival's final energy. "
+        "The rival shown is the one against which our speed is lowest. PGMax is timed "
         "only for its iterations up to its best labelling, without building or JIT compilation. "
         '"PyMaxflow expansion" is the suite\'s own, on graphs that NumPy builds.',
-        "Case|Nodes|Rival|Its time|Its energy|Time|Energy|Speed"
+        "Case|Rival|Its time|Its energy|Time|Energy|Speed"
         + "|Other rivals" * (settings.rivals == "all"),
         {name: partial(_row, case, settings) for name, case in cases.items()},
     )
