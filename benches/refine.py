@@ -32,7 +32,9 @@ def complete(truth: np.ndarray) -> np.ndarray:
 
 
 def trusted(labels: np.ndarray, count: int, trust: float) -> np.ndarray:
-    return np.where(np.equal.outer(range(count), labels), trust, (1 - trust) / (count - 1)).astype("f4")
+    return np.where(np.equal.outer(range(count), labels), trust, (1 - trust) / (count - 1)).astype(
+        "f4"
+    )
 
 
 def in_blocks(truth: np.ndarray, count: int, side: int) -> np.ndarray:
@@ -128,7 +130,9 @@ def variants(folder: Path) -> Iterator[str]:
         yield " | ".join(cells)
 
 
-def solved(steps: list[str], image: np.ndarray, scores: np.ndarray, mask=None, spacing=None) -> np.ndarray:
+def solved(
+    steps: list[str], image: np.ndarray, scores: np.ndarray, mask=None, spacing=None
+) -> np.ndarray:
     model = Model.from_probabilities(scores, channel_axis=0, mask=mask)
     for step in steps:
         getattr(model, step)(image, spacing=spacing)
@@ -152,14 +156,20 @@ def brain(folder: Path) -> Iterator[str]:
     clean, truth = stored["t1"].astype(float), stored["truth"]
     options = {"mask": truth >= 0, "spacing": (1, 1, 3)}
     for noise in (0.03, 0.09, 0.15):
-        parts = np.random.default_rng(0).normal(0, noise * clean[truth == 2].mean(), (2, *clean.shape))
+        parts = np.random.default_rng(0).normal(
+            0, noise * clean[truth == 2].mean(), (2, *clean.shape)
+        )
         volume = np.hypot(clean + parts[0], parts[1])
         tissues = [volume[truth == label] for label in range(3)]
         logits = [-(((volume - t.mean()) / t.std()) ** 2) / 2 - np.log(t.std()) for t in tissues]
         scores, start = special.softmax(logits, 0), time.perf_counter()
         ours = vision.refine(volume, scores, channel_axis=0, **options)
         seconds = time.perf_counter() - start
-        found = [scores.argmax(0), ours, *(solved(s, volume, scores, **options) for s in RECIPES[:2])]
+        found = [
+            scores.argmax(0),
+            ours,
+            *(solved(s, volume, scores, **options) for s in RECIPES[:2]),
+        ]
         cells = [f"{(labels != truth)[truth >= 0].mean():.1%}" for labels in found]
         yield " | ".join([f"{noise:.0%}", *cells[:2], f"{seconds:.2f}", *cells[2:]])
 

@@ -98,9 +98,13 @@ def stereo(folder: Path) -> Iterator[str]:
         yield f"{name} | {(errors > 1).mean():.2%} | {errors.mean():.2f} | {seconds:.2f} |"
     *pair, truth = data.stereo_motorcycle()
     for zoom in (1, 2, 4):
-        views = [cv2.resize(view, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) for view in pair]
+        views = [
+            cv2.resize(view, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) for view in pair
+        ]
         disparity, seconds = timed(vision.stereo, *views, 64 * zoom, repeats=2)
-        rival = timed(cv2.StereoSGBM.create(0, 64 * zoom, 5, 600, 2400).compute, *views, repeats=2)[1]
+        rival = timed(cv2.StereoSGBM.create(0, 64 * zoom, 5, 600, 2400).compute, *views, repeats=2)[
+            1
+        ]
         small = disparity[zoom // 2 :: zoom, zoom // 2 :: zoom] / zoom
         errors = np.abs(small - truth)[np.isfinite(truth)]
         scores = f"{(errors > 1).mean():.2%} | {errors.mean():.2f}"

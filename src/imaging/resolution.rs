@@ -19,7 +19,7 @@ const USUAL_CELLS: f32 = 28.0;
 const FEWEST_CELLS: f32 = 6.0;
 /// The share of boundaries on an edge of the image is a third by chance, under 0.38 for a stride of
 /// 14, and over 0.48 for true outlines or a stride of 4. Over this range, moving them stops paying.
-const ON_EDGES: (f32, f32) = (0.38, 0.5);
+const ON_EDGES: (f32, f32) = (0.38, 0.49);
 /// The share of boundaries that have one step nearby with most of the contrast is under 0.55 in
 /// photographs. Over this range, the image becomes clean enough to be believed anyway.
 const CLEAN_STEPS: (f32, f32) = (0.55, 0.75);
@@ -127,7 +127,7 @@ impl Sample {
         let has_blocks = ramp == 1.0 && lattice >= 3.0;
         let stride = match has_blocks {
             true => lattice,
-            false if ramp > 1.0 => ramp.min(1.0 + crate::vision::t("thin", 2.0) * (thinnest - 1.0)),
+            false if ramp > 1.0 => ramp.min(1.0 + 2.0 * (thinnest - 1.0)),
             false => thinnest.min(self.side / USUAL_CELLS),
         };
         Resolution {
@@ -221,8 +221,7 @@ impl Sample {
         let level = |count: usize, (low, high): (f32, f32)| {
             ((count as f32 / crossings.len().max(1) as f32 - low) / (high - low)).clamp(0.0, 1.0)
         };
-        (1.0 - level(on_edges, (crate::vision::t("on0", 0.38), crate::vision::t("on1", 0.49))))
-            .max(level(clean, CLEAN_STEPS))
+        (1.0 - level(on_edges, ON_EDGES)).max(level(clean, CLEAN_STEPS))
     }
 
     /// Enough of the places where the label changes for a mean over them.

@@ -59,8 +59,7 @@ impl Resolution {
     pub(crate) fn strength(&self) -> f32 {
         let against_noise = self.extent.ln().clamp(NOISE_STRENGTHS.0, NOISE_STRENGTHS.1);
         let against_noise = against_noise * (self.speckle / SPECKLED).clamp(0.1, 1.0);
-        against_noise
-            .max(crate::vision::t("blob", BLOB_STRENGTH) * (self.stride - 1.0) * self.margin)
+        against_noise.max(BLOB_STRENGTH * (self.stride - 1.0) * self.margin)
     }
 }
 

@@ -22,12 +22,8 @@ fn update_each<T: Send>(items: &mut [T], change: impl Fn(usize, &mut T) + Sync) 
 /// What it calls must be `#[inline(always)]`. No operation here is fused or reordered, so every
 /// instruction set gives the same numbers.
 macro_rules! vectorised {
-    (|$simd:pat_param| $body:expr $(,)?) => {
+    (|$simd:pat_param| $body:expr) => {
         fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
     };
 }
 use vectorised;
-
-pub(crate) fn t(name: &str, default: f32) -> f32 {
-    std::env::var(format!("V_{name}")).map_or(default, |v| v.parse().unwrap())
-} //TUNE

@@ -66,7 +66,9 @@ def test_type_and_scale_do_not_matter(dtype, scale):
 @pytest.mark.parametrize("channels", [1, 3])
 def test_alpha_is_kept(channels):
     alpha = np.random.default_rng(1).integers(256, size=planes().shape)
-    cleaned = denoise(np.dstack([noisy(planes())] * channels + [alpha]), alpha=channels == 1 or None)
+    cleaned = denoise(
+        np.dstack([noisy(planes())] * channels + [alpha]), alpha=channels == 1 or None
+    )
     assert np.array_equal(cleaned[..., -1], alpha)
     assert rms(cleaned[..., :-1] - planes()[..., None]) < 1.5
 

@@ -71,7 +71,9 @@ def test_any_channels_guide(convert):
     assert error(refine(convert(IMAGE), SOFTMAX, channel_axis=0)) < RAW_ERROR / 3
 
 
-@pytest.mark.parametrize("convert", [special.expit, np.asarray, lambda z: np.where(z > 0, 0.7, 0.3)])
+@pytest.mark.parametrize(
+    "convert", [special.expit, np.asarray, lambda z: np.where(z > 0, 0.7, 0.3)]
+)
 def test_one_map_is_a_sigmoid_or_its_logits(convert):
     scores = convert(LOW[1] - 2.5)
     labels = refine(IMAGE, scores, channel_axis=None)
@@ -171,7 +173,9 @@ def test_threads_do_not_matter():
     assert np.array_equal(*found)
 
 
-@pytest.mark.parametrize("shape", [(1,), (2,), (1, 1), (1, 40), (40, 1), (3, 3), (2, 1, 2, 2), (0, 4)])
+@pytest.mark.parametrize(
+    "shape", [(1,), (2,), (1, 1), (1, 40), (40, 1), (3, 3), (2, 1, 2, 2), (0, 4)]
+)
 def test_tiny_images(shape):
     sure = np.full(shape, 0.9)
     assert np.array_equal(refine(np.zeros(shape), sure, channel_axis=None), np.ones(shape))

@@ -48,7 +48,10 @@ def test_each_image_of_a_batch_is_as_if_alone(layout):
             Model.from_logits(np.moveaxis(logits, 1, -1), channel_axis=-1, batch_axes=1),
             np.moveaxis(colours, 1, -1),
         ),
-        "sigmoid": lambda: (Model.from_logits(logits[:, 1], channel_axis=None, batch_axes=1), colours),
+        "sigmoid": lambda: (
+            Model.from_logits(logits[:, 1], channel_axis=None, batch_axes=1),
+            colours,
+        ),
     }[layout]()
     alone = [
         Model.from_logits(z, channel_axis=0).add_edges(image, diagonals=True).add_patches(image)
@@ -126,7 +129,12 @@ def test_tensors_with_gradients_and_bfloat16_work_in_every_argument():
         model.add_edges(given(PHOTO)).add(Potts(given(0.5)), window=2, weights=given(2))
         fused = Model.from_proposals([given(PHOTO), given(SIGMOID)], given(LOGITS))
         refined = vision.refine(given(PHOTO), given(SIGMOID), channel_axis=None)
-        return model.energy(given(DISC)), fused.energy(DISC), refined.sum(), *vision.denoise(given(PHOTO[0]))
+        return (
+            model.energy(given(DISC)),
+            fused.energy(DISC),
+            refined.sum(),
+            *vision.denoise(given(PHOTO[0])),
+        )
 
     assert outcomes(Tensor) == outcomes(lambda array: np.asarray(array, "f4"))
 

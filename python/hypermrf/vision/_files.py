@@ -11,8 +11,6 @@ from .._extras import require
 from ._refine import refine
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from numpy.typing import NDArray
 
 
@@ -23,7 +21,7 @@ def refine_files(
     *,
     channel_axis: int | None = None,
     mask: str | None = None,
-    spacing: Sequence[float] | None = None,
+    spacing: str | None = None,
     probabilities: bool = False,
     threads: int | None = None,
 ) -> None:
@@ -53,7 +51,7 @@ def refine_files(
         guess,
         channel_axis=channel_axis,
         mask=kept,
-        spacing=spacing,
+        spacing=None if spacing is None else _distances(spacing),
         threads=threads,
         return_probabilities=probabilities,
     )
@@ -62,6 +60,13 @@ def refine_files(
             np.save(file, found)
     else:
         _write_picture(output, found, palette)
+
+
+def _distances(spacing: str) -> list[float]:
+    try:
+        return [float(word) for word in spacing.split(",")]
+    except ValueError:
+        raise ValueError(f"--spacing: expected numbers such as 1,1,3, but got {spacing}") from None
 
 
 def _is_array(path: str) -> bool:
@@ -88,7 +93,9 @@ def _read(path: str, *, indices: bool) -> tuple[NDArray[Any], list[int] | None]:
 
 def _indexed(path: str, colours: NDArray[Any]) -> tuple[NDArray[Any], list[int]]:
     """Numbers the colours of a painted mask. Alpha does not count."""
-    red, green, blue = np.moveaxis(colours[..., [0, 1, 2] if colours.shape[2] > 2 else [0] * 3], 2, 0)
+    red, green, blue = np.moveaxis(
+        colours[..., [0, 1, 2] if colours.shape[2] > 2 else [0] * 3], 2, 0
+    )
     used, indices = np.unique(red.astype(int) << 16 | green.astype(int) << 8 | blue, False, True)
     if len(used) > 256:
         raise ValueError(f"{path}: has {len(used)} colours, too many for a mask")
@@ -128,7 +135,9 @@ def _write_picture(path: str, labels: NDArray[Any], palette: list[int] | None) -
     if labels.ndim != 2 or labels.max(initial=0) >= 2**16 - 1 or labels.min(initial=0) < -1:
         raise ValueError(f"{path}: a picture cannot hold these labels; use a .npy file")
     is_narrow = labels.max(initial=0) + (labels < 0).any() <= 255
-    picture = require("PIL.Image", extra="vision").fromarray(labels.astype("u1" if is_narrow else "u2"))
+    picture = require("PIL.Image", extra="vision").fromarray(
+        labels.astype("u1" if is_narrow else "u2")
+    )
     if palette is not None and is_narrow:
         picture.putpalette(palette)
     picture.save(path)

@@ -5,6 +5,7 @@
 //! serves any other channels, in any order and units.
 
 use super::field::Shape;
+use super::tuning::{BANDWIDTH, LEAST_VARIANCE};
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::memory;
@@ -12,7 +13,6 @@ use crate::imaging::image::Image;
 use crate::imaging::pixels::is_kept;
 use crate::imaging::spread;
 use crate::vision::TASK;
-use crate::vision::t; //TUNE
 
 pub type Colour = [f32; 3];
 
@@ -90,13 +90,13 @@ fn main_axes(mut differences: Vec<Vec<f64>>, channels: usize) -> Vec<Colour> {
         }
         found.push((axis, variance));
     }
-    let floor = f64::from(t("white", 0.03)) * found[0].1 + 1e-9;
+    let floor = f64::from(LEAST_VARIANCE) * found[0].1 + 1e-9;
     let gains = Vec::from_iter(found.iter().map(|(_, variance)| 1.0 / (variance + floor).sqrt()));
     let length = |d: &Vec<f64>| {
         let parts = found.iter().zip(&gains).map(|((axis, _), gain)| (gain * dot(d, axis)).powi(2));
         parts.sum::<f64>().sqrt()
     };
-    let unit = f64::from(t("band", 0.3)) * typical(differences.iter().map(length));
+    let unit = f64::from(BANDWIDTH) * typical(differences.iter().map(length));
     let part = |c: usize, k: usize| {
         found.get(k).map_or(0.0, |(axis, _)| axis[c] * gains[k] / units[c] / unit)
     };

@@ -12,11 +12,11 @@ use fearless_simd::{f32x4, f32x16, u32x4, u32x16};
 use super::colours::Colour;
 use super::field::{Field, Shape};
 use super::shortlist::{KEPT, Shortlist};
+use super::tuning::FLOORS;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::threads::Interrupt;
-use crate::vision::t; //TUNE
 use crate::vision::vectorised;
 
 const SIDE: usize = 4;
@@ -37,8 +37,6 @@ pub struct Range {
     /// The powers of `A` and of `1 / S`.
     pub power: f32,
     pub fairness: f32,
-    /// What is added to `A` and to `S`, as shares of the sample.
-    pub floors: (f32, f32),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -95,7 +93,7 @@ impl Examples {
         map_each(bands, |(z, y, lists)| {
             if !interrupt.is_due() {
                 let colours = &colours[(z * height + y) * width..][..lists.len()];
-                vectorised!(|simd| self.weigh_band(simd, shape, [z, y], lists, colours),);
+                vectorised!(|simd| self.weigh_band(simd, shape, [z, y], lists, colours));
             }
         });
         interrupt.check()
@@ -153,8 +151,8 @@ impl Examples {
                 sums[0] = (zero, 0.0);
                 let share = 1.0 / range.samples as f32;
                 for (score, &(alike, count)) in scores.iter_mut().zip(&sums) {
-                    let common = log2(zero + (count * share + range.floors.1)) * range.fairness;
-                    *score += (log2(alike * share + range.floors.0) - common) * range.power;
+                    let common = log2(zero + (count * share + FLOORS.1)) * range.fairness;
+                    *score += (log2(alike * share + FLOORS.0) - common) * range.power;
                 }
             }
             for (lane, &node) in open.iter().enumerate() {
@@ -232,7 +230,6 @@ impl Slots {
 
 /// [`SPIRALS`] lists of offsets, one after the other, in evenly spread directions.
 fn spirals(range: Range, shape: Shape, stride: [f32; 3]) -> Vec<[isize; 3]> {
-    let _ = t; //TUNE
     let offset = |index: usize| {
         let (spiral, at) = ((index / range.samples) as f32, (index % range.samples) as f32);
         let along = (at + (spiral * 0.618_034).fract()) / range.samples as f32;

@@ -124,7 +124,7 @@ impl Field {
                         (outer, place) = (outer + 1, 0);
                     }
                 }
-            },);
+            });
         })
     }
 }

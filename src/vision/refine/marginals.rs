@@ -12,12 +12,12 @@ use super::colours::{Colour, pairs, squared_distance};
 use super::evidence::LEAST_WEIGHT;
 use super::field::{Field, Shape};
 use super::shortlist::{Shortlist, Weights, normalised, product};
+use super::tuning::HALF_ALIKE;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::threads::Interrupt;
 use crate::vision::TASK;
-use crate::vision::t; //TUNE
 use crate::vision::vectorised;
 
 /// The greatest cost of an edge.
@@ -46,7 +46,7 @@ impl Propagation {
         let pairs = pairs(shape, [1; 3], |node| !field.lists[node].is_empty());
         let total: f32 =
             pairs.iter().map(|&(a, b)| squared_distance(colours[a], colours[b]).sqrt()).sum();
-        let usual = t("usual", 3.0) * (total / pairs.len().max(1) as f32).powi(2) + 1e-12;
+        let usual = HALF_ALIKE * (total / pairs.len().max(1) as f32).powi(2) + 1e-12;
         let edges = (0..3).rev().filter(|&axis| shape[axis] > 1).map(|axis| {
             let mut likeness = memory::zeroed("the edges", colours.len())?;
             let next = &colours[step(shape, axis)..];
@@ -139,7 +139,7 @@ impl Edges {
                 vectorised!(|simd| {
                     bundle.send::<_, false>(simd, &field.lists, others, likeness, leaks);
                     bundle.send::<_, true>(simd, &field.lists, others, likeness, leaks);
-                },);
+                });
             }
         });
     }

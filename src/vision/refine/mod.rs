@@ -6,6 +6,8 @@ mod field;
 mod marginals;
 mod shortlist;
 mod stages;
+mod tuning;
+mod unaries;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,20 +16,17 @@ use ndarray::{ArrayD, ArrayViewD};
 
 use self::field::{Field, Ranked, Shape, centres};
 use self::shortlist::{Shortlist, normalised};
-use self::stages::Weighed;
+use self::stages::{Grid, Weighed};
 use crate::base::arrays::{copy_checked, map_each};
 use crate::base::error::{Result, ensure, refuse, tuple};
 use crate::base::memory;
 use crate::base::threads::{Interrupt, install};
 use crate::imaging::image::{Image, mask_of, on_grid, relative_spacing};
 use crate::imaging::pixels::is_kept;
-use crate::imaging::resolution::SUREST;
 use crate::imaging::scores::flat_mask;
-use crate::imaging::smoothing::Unaries;
 use crate::model::domain::MAX_LABELS;
-use crate::model::nodes::Nodes;
 use crate::vision::TASK;
-use crate::{Label, Model, Pixels, Scores};
+use crate::{Label, Pixels, Scores};
 
 /// What is to be refined. It may have fewer nodes than the image, over the same field of view.
 #[derive(Clone, Debug)]
@@ -140,7 +139,7 @@ impl<'a> Refinement<'a> {
             for (item, output) in output.chunks_mut((nodes * width).max(1)).enumerate() {
                 let weighed = batch.weighed(item, rank(item)?)?;
                 let strength = weighed.strength;
-                let marginals = weighed.marginals(&batch.interrupt)?;
+                let marginals = weighed.marginals(batch.grid(item))?;
                 map_each(
                     output.chunks_mut(TASK * width).zip(marginals.lists.chunks(TASK)),
                     |(rows, lists)| {
@@ -230,10 +229,18 @@ impl Batch<'_> {
         Ok(kept)
     }
 
-    fn weighed(&self, item: usize, scores: Ranked) -> Result<Weighed> {
+    fn grid(&self, item: usize) -> Grid<'_> {
         let mask = mask_of(&self.mask, item, self.nodes());
-        let image = Image::new("image", &self.image.item(self.axes, item), mask)?;
-        Weighed::new(scores, image, self.shape, self.spacing, mask, &self.interrupt)
+        Grid { shape: self.shape, spacing: self.spacing, mask, interrupt: &self.interrupt }
+    }
+
+    fn weighed(&self, item: usize, scores: Ranked) -> Result<Weighed> {
+        let grid = self.grid(item);
+        Weighed::new(
+            scores,
+            Image::new("image", &self.image.item(self.axes, item), grid.mask)?,
+            grid,
+        )
     }
 }
 
@@ -275,68 +282,4 @@ fn ranker<'a>(
             })
         }
     })
-}
-
-impl Model {
-    /// Replaces the unary costs, taken as log-probabilities, with those that [`Refinement`] smooths:
-    /// spread over their stride and weighed by the image's colours. Terms can then be added, and a
-    /// solve gives a bound. A forbidden label stays so. The model's own mask counts.
-    ///
-    /// # Errors
-    ///
-    /// If the image or the spacing does not fit the nodes, or memory is short.
-    pub fn weigh_by_colour(&mut self, refinement: &Refinement) -> Result<&mut Self> {
-        ensure!(refinement.mask.is_none(), "mask", "belongs to the model here");
-        let (axes, labels) = (self.batch_axes(), self.labels());
-        let image = on_grid(refinement.image.clone(), self.shape(), axes)?;
-        let batch =
-            Batch { mask: self.nodes.mask.clone(), ..refinement.batch(self.shape(), axes, image)? };
-        // Fixing can be undone, so it must leave no trace in the costs.
-        let free = Nodes { fixed: Vec::new(), ..self.nodes.clone() };
-        let mut costs = memory::zeroed::<f32>("the unary costs", self.node_count() * labels)?;
-        install(refinement.threads, || -> Result<()> {
-            for (item, costs) in costs.chunks_mut((batch.nodes() * labels).max(1)).enumerate() {
-                let unaries = Unaries::of(&free, item);
-                let read = |nodes: std::ops::Range<usize>, to: &mut [f64]| {
-                    for (plane, label) in to.chunks_mut(nodes.len()).zip(0..) {
-                        plane
-                            .iter_mut()
-                            .zip(nodes.clone())
-                            .for_each(|(to, node)| *to = -unaries.cost(node, label));
-                    }
-                };
-                let mask = mask_of(&batch.mask, item, batch.nodes());
-                let scores = Ranked::of_scores(
-                    (batch.shape, labels),
-                    mask,
-                    read,
-                    |score, best| (best - score) as f32,
-                    &batch.interrupt,
-                )?;
-                let Weighed { field, strength, .. } = batch.weighed(item, scores)?;
-                // In these units the costs suit the default strength of the terms.
-                let unit = (crate::vision::t("unit", 3.0) / strength).min(1.0);
-                let pieces =
-                    costs.chunks_mut(TASK * labels).zip(field.lists.chunks(TASK)).enumerate();
-                map_each(pieces, |(index, (rows, lists))| {
-                    for ((row, list), node) in
-                        rows.chunks_mut(labels).zip(lists).zip(index * TASK..)
-                    {
-                        row.fill(2.0 * SUREST * unit);
-                        list.entries().for_each(|(label, weight)| {
-                            row[label as usize] = -unit * weight.ln().max(-2.0 * SUREST)
-                        });
-                        let forbidden = row
-                            .iter_mut()
-                            .zip(0..)
-                            .filter(|each| unaries.cost(node, each.1) == f64::INFINITY);
-                        forbidden.for_each(|(cost, _)| *cost = f32::INFINITY);
-                    }
-                });
-            }
-            Ok(())
-        })??;
-        self.set_unary(ArrayViewD::from_shape(self.unary_shape(), &costs).expect("same size"))?;
-        Ok(self)
-    }
 }

@@ -4,19 +4,29 @@ use super::colours::{Colour, colours};
 use super::evidence::{Examples, Range};
 use super::field::{Field, Ranked, Shape, centres};
 use super::marginals::Propagation;
+use super::tuning::*;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::threads::Interrupt;
 use crate::imaging::image::Image;
 use crate::imaging::pixels::is_kept;
 use crate::imaging::resolution::{Ranking, Resolution, Sample};
-use crate::vision::t; //TUNE
+
+/// One image's nodes.
+#[derive(Clone, Copy)]
+pub struct Grid<'a> {
+    pub shape: Shape,
+    /// Relative to the finest.
+    pub spacing: [f32; 3],
+    /// Empty if all are kept.
+    pub mask: &'a [bool],
+    pub interrupt: &'a Interrupt,
+}
 
 /// One image, with weights that combine its scores and its colours.
 pub struct Weighed {
     pub field: Field,
     colours: Vec<Colour>,
-    spacing: [f32; 3],
     /// How far the scores err in blobs and not at single nodes, from 0 to 1.
     coarseness: f32,
     /// Of the Potts term that suits the weights.
@@ -24,112 +34,78 @@ pub struct Weighed {
 }
 
 impl Weighed {
-    /// `scores` may lie on a coarser grid than `shape`. `spacing` is relative to the finest.
-    pub fn new(
-        scores: Ranked,
-        image: Image,
-        shape: Shape,
-        spacing: [f32; 3],
-        mask: &[bool],
-        interrupt: &Interrupt,
-    ) -> Result<Self> {
-        let (resolution, stride) = resolution(&scores, shape, spacing);
+    /// `scores` may lie on a coarser grid.
+    pub fn new(scores: Ranked, image: Image, grid: Grid) -> Result<Self> {
+        let (resolution, stride) = resolution(&scores, grid);
         let margin = resolution.margin.max(1e-6);
-        let wanted = blend(margin.max(t("leastm", 1.2)), t("margin", 5.0), coarseness(stride));
-        let scores = scores.into_field(wanted / margin);
-        let misplacement = if coarseness(stride) > 0.0 {
-            misplacement(&scores, &image, shape, spacing, mask, interrupt)?
-        } else {
-            1.0
-        };
+        let wanted = ByStride { fine: margin.max(LEAST_MARGIN), coarse: MARGIN };
+        let scores = scores.into_field(wanted.at(coarseness(stride)) / margin);
+        let is_coarse = coarseness(stride) > 0.0;
+        let misplacement = if is_coarse { misplacement(&scores, &image, grid)? } else { 1.0 };
         let stride = stride.map(|stride| resolution.lessened(stride, misplacement));
-        let (finest, coarseness) = (stride.into_iter().fold(1.0, f32::max), coarseness(stride));
-        let between = |fine: f32, coarse: f32| blend(fine, coarse, coarseness);
-        let colours =
-            colours(&image, shape, stride.map(|s| (t("lag", 1.0) * s).ceil() as usize), mask)?;
+        let coarseness = coarseness(stride);
+        let colours = colours(&image, grid.shape, stride.map(|s| s.ceil() as usize), grid.mask)?;
         drop(image);
-        if t("say", 0.0) > 0.0 {
-            eprintln!("{resolution:?} {stride:?} {misplacement}");
-        } //TUNE
 
-        let prior = blurred(scores, shape, stride, coarseness, interrupt)?;
-        let least = between(0.0, t("prune", 0.005));
-        let strength = between(
-            Resolution { stride: 1.0, ..resolution }.strength() * t("fine", 1.0),
-            t("beta", 16.0) * (finest / 16.0).powf(t("betap", 0.5)),
-        );
-        let on_grid = |shape: Shape, mask: &[bool]| -> Result<Field> {
-            let mut field = prior.resized(shape, interrupt)?;
-            field.update(|node, list| {
-                if is_kept(mask, node) { list.prune(least) } else { *list = Default::default() }
-            });
-            Ok(field)
+        let prior = blurred(scores, grid, stride)?;
+        let strength = ByStride {
+            fine: Resolution { stride: 1.0, ..resolution }.strength(),
+            coarse: STRENGTH * longest(stride).sqrt(),
         };
-        let mut field = on_grid(shape, mask)?;
+        let field = pruned(&prior, grid, coarseness)?;
+        let mut weighed = Self { field, colours, coarseness, strength: strength.at(coarseness) };
         if coarseness > 0.0 {
-            let small = divided(
-                shape,
-                stride.map(|stride| (stride / t("nodes", 5.0)).max(stride.min(2.0))),
-            );
-            let (few_colours, few_kept) =
-                (sampled(&colours, small, shape)?, sampled(mask, small, shape)?);
-            let start = on_grid(small, &few_kept)?;
-            let stride =
-                [0, 1, 2].map(|axis| stride[axis] * small[axis] as f32 / shape[axis] as f32);
-            let range = |n: &str, d: [f32; 8], last: bool| {
-                let g = |k: &str, d| t(&format!("{n}{k}"), d);
-                Range {
-                    samples: g("n", d[0]) as usize,
-                    radius: g("r", d[1]),
-                    growth: g("g", d[2]),
-                    power: coarseness * g("p", d[4]) * if last { g("last", 1.0) } else { 1.0 },
-                    fairness: 1.0 - g("u", d[5]),
-                    floors: (g("fa", d[6]), g("fs", d[7])),
-                }
-            };
-            let ranges = |last| {
-                [
-                    range("n", [64., 6.4, 1., 0.3, 1.56, 0.16, 0.002, 0.02], last),
-                    range("f", [48., 12., 0.6, 0.3, 0.39, 0.8, 0.002, 0.02], last),
-                ]
-            };
-            let step = finest / stride.into_iter().fold(1.0, f32::max);
-            let strengths = [0, 1, 2].map(|axis| {
-                t("cbeta", 0.5) * strength / step
-                    * spacing[axis].recip().max(stride[axis] * step / finest)
-            });
-            let mut propagation =
-                Propagation::new(&start, &few_colours, strengths, t("cleast", 0.2))?;
-            let mut examples = Examples::new(&start, &few_colours, stride, &ranges(false))?;
-            let rounds = t("rounds", 4.0) as usize;
-            for round in 0..rounds {
-                let mut beliefs = start.resized(small, interrupt)?;
-                examples.weigh(&mut beliefs, &few_colours, interrupt)?;
-                propagation.run(&mut beliefs, t("csweeps", 1.0) as usize, interrupt)?;
-                examples =
-                    Examples::new(&beliefs, &few_colours, stride, &ranges(round + 1 == rounds))?;
-            }
-            examples.weigh(&mut field, &colours, interrupt)?;
+            let examples = weighed.examples(&prior, grid, stride)?;
+            examples.weigh(&mut weighed.field, &weighed.colours, grid.interrupt)?;
         }
-        Ok(Self { field, colours, spacing, coarseness, strength })
+        Ok(weighed)
     }
 
-    pub fn marginals(mut self, interrupt: &Interrupt) -> Result<Field> {
-        let strengths = self.spacing.map(|spacing| self.strength / spacing);
-        let least = t("fleast", 0.6) + self.coarseness * (t("least", 0.1) - t("fleast", 0.6));
-        let sweeps =
-            if self.coarseness > 0.0 { t("sweeps", 2.0) } else { t("fsweeps", 3.0) } as usize;
-        Propagation::new(&self.field, &self.colours, strengths, least)?.run(
-            &mut self.field,
-            sweeps,
-            interrupt,
-        )?;
+    /// Labels a small copy of the image, again and again with the colours of its last labels.
+    fn examples(&self, prior: &Field, grid: Grid, stride: [f32; 3]) -> Result<Examples> {
+        let Grid { shape, spacing, interrupt, .. } = grid;
+        let small = divided(shape, stride.map(|s| (s / EXAMPLE_NODES).max(s.min(2.0))));
+        let (colours, mask) =
+            (sampled(&self.colours, small, shape)?, sampled(grid.mask, small, shape)?);
+        let start = pruned(prior, Grid { shape: small, mask: &mask, ..grid }, self.coarseness)?;
+        let own = [0, 1, 2].map(|axis| stride[axis] * small[axis] as f32 / shape[axis] as f32);
+        let strengths = [0, 1, 2].map(|axis| {
+            let nearness = (longest(own) / spacing[axis]).max(own[axis]) / longest(stride);
+            LEARNING_STRENGTH * self.strength * nearness
+        });
+        let ranges =
+            [NEAR, FAR].map(|range| Range { power: self.coarseness * range.power, ..range });
+        let mut propagation = Propagation::new(&start, &colours, strengths, LEARNING_ACROSS_EDGES)?;
+        let mut examples = Examples::new(&start, &colours, own, &ranges)?;
+        for _ in 0..ROUNDS {
+            let mut beliefs = start.resized(small, interrupt)?;
+            examples.weigh(&mut beliefs, &colours, interrupt)?;
+            propagation.run(&mut beliefs, 1, interrupt)?;
+            examples = Examples::new(&beliefs, &colours, own, &ranges)?;
+        }
+        Ok(examples)
+    }
+
+    pub fn marginals(mut self, grid: Grid) -> Result<Field> {
+        let strengths = grid.spacing.map(|spacing| self.strength / spacing);
+        let (least, sweeps) = (ACROSS_EDGES.at(self.coarseness), SWEEPS.at(self.coarseness));
+        let mut propagation = Propagation::new(&self.field, &self.colours, strengths, least)?;
+        propagation.run(&mut self.field, sweeps as usize, grid.interrupt)?;
         Ok(self.field)
     }
 }
 
+/// `prior` on `grid`, without its unlikely labels and the masked nodes.
+fn pruned(prior: &Field, grid: Grid, coarseness: f32) -> Result<Field> {
+    let (mut field, least) = (prior.resized(grid.shape, grid.interrupt)?, PRUNED.at(coarseness));
+    field.update(|node, list| {
+        if is_kept(grid.mask, node) { list.prune(least) } else { *list = Default::default() }
+    });
+    Ok(field)
+}
+
 /// The resolution of the scores, and their stride along each axis in steps of the image's grid.
-fn resolution(scores: &Ranked, shape: Shape, spacing: [f32; 3]) -> (Resolution, [f32; 3]) {
+fn resolution(scores: &Ranked, Grid { shape, spacing, .. }: Grid) -> (Resolution, [f32; 3]) {
     let own = scores.0.shape;
     let ratios = [0, 1, 2].map(|axis| shape[axis] as f32 / own[axis] as f32);
     let steps = [0, 1, 2].map(|axis| spacing[axis] * ratios[axis]);
@@ -147,50 +123,34 @@ fn resolution(scores: &Ranked, shape: Shape, spacing: [f32; 3]) -> (Resolution, 
     (resolution, [0, 1, 2].map(stride))
 }
 
+fn longest(stride: [f32; 3]) -> f32 {
+    stride.into_iter().fold(1.0, f32::max)
+}
+
 /// How far scores of this stride err in blobs and not at single nodes, from 0 to 1.
 fn coarseness(stride: [f32; 3]) -> f32 {
-    ((stride.into_iter().fold(1.0, f32::max) - 1.0) / t("ramp", 4.0)).min(1.0)
+    ((longest(stride) - 1.0) / (COARSE_STRIDE - 1.0)).min(1.0)
 }
 
-fn blend(fine: f32, coarse: f32, coarseness: f32) -> f32 {
-    fine + coarseness * (coarse - fine)
-}
-
-fn misplacement(
-    scores: &Field,
-    image: &Image,
-    shape: Shape,
-    spacing: [f32; 3],
-    mask: &[bool],
-    interrupt: &Interrupt,
-) -> Result<f32> {
-    let enlarged = (scores.shape != shape).then(|| scores.resized(shape, interrupt)).transpose()?;
+fn misplacement(scores: &Field, image: &Image, grid: Grid) -> Result<f32> {
+    let enlarged = (scores.shape != grid.shape).then(|| scores.resized(grid.shape, grid.interrupt));
+    let enlarged = enlarged.transpose()?;
     let lists = &enlarged.as_ref().unwrap_or(scores).lists;
-    let winner = |node: usize| is_kept(mask, node).then(|| lists[node].winner());
-    Ok(Sample::new(&shape, &spacing.map(f64::from), winner).misplacement(image))
+    let winner = |node: usize| is_kept(grid.mask, node).then(|| lists[node].winner());
+    Ok(Sample::new(&grid.shape, &grid.spacing.map(f64::from), winner).misplacement(image))
 }
 
 /// The scores' probabilities, spread over the distance by which they may be misplaced.
-fn blurred(
-    scores: Field,
-    shape: Shape,
-    stride: [f32; 3],
-    coarseness: f32,
-    interrupt: &Interrupt,
-) -> Result<Field> {
-    let small = divided(shape, stride.map(|stride| stride / t("pitch", 3.0)));
+fn blurred(scores: Field, Grid { shape, interrupt, .. }: Grid, stride: [f32; 3]) -> Result<Field> {
+    let (narrow, height) = (NARROW.at(coarseness(stride)), WIDE_HEIGHT.at(coarseness(stride)));
+    let small = divided(shape, stride.map(|stride| stride / PRIOR_NODES));
     let scores = if small == scores.shape { scores } else { scores.resized(small, interrupt)? };
     let stride = [0, 1, 2].map(|axis| stride[axis] * small[axis] as f32 / shape[axis] as f32);
-    let (core, wide, tail) = (
-        t("blur", 0.16) * coarseness + 1e-3,
-        t("wide", 0.9),
-        t("tail", 0.02) * coarseness + t("ftail", 0.01) * (1.0 - coarseness),
-    );
     let bell = |x: f32| (-0.5 * (x * x).min(100.0)).exp();
     let kernel = |axis: usize, distance: f32| {
-        bell(distance / stride[axis] / core) + tail * bell(distance / stride[axis] / wide)
+        bell(distance / stride[axis] / narrow) + height * bell(distance / stride[axis] / WIDE)
     };
-    scores.filtered(small, stride.map(|stride| (2.2 * wide * stride).max(1.5)), kernel, interrupt)
+    scores.filtered(small, stride.map(|stride| (2.2 * WIDE * stride).max(1.5)), kernel, interrupt)
 }
 
 /// The grid with a node for every `steps` nodes, but no more than `shape` has.

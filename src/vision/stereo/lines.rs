@@ -17,11 +17,14 @@ use crate::base::memory;
 use crate::base::number::cheapest;
 use crate::base::threads::Interrupt;
 use crate::kernel::zip;
-use crate::vision::t; //TUNE
 use crate::vision::vectorised;
 
 /// Lines per parallel task.
 const LINES: usize = 16;
+/// Along the rows, the columns and the rows again.
+const PASSES: usize = 3;
+/// Sixteenths of a message that the next pass gets. Damping makes up for the grid's loops.
+const SHARE: i16 = 12;
 /// Both priors are cut off here, times their weight.
 pub const CAP: f32 = 1.3;
 /// The cost of a step of one disparity, and of a bend of one.
@@ -62,18 +65,16 @@ impl Line {
     }
 }
 
-/// Each pixel's label after `passes` passes, of which the last is along the rows.
+/// Each pixel's label after the passes.
 fn solve<P: Prior>(
     prior: &P,
     unary: ArrayView3<P::Cost>,
-    passes: usize,
-    share: i16,
     interrupt: &Interrupt,
 ) -> Result<Map<u32>> {
     let (height, width, depth) = unary.dim();
     let mut beliefs = copy("the messages", unary.into_dyn())?;
     let mut labels = memory::zeroed("the disparities", height * width)?;
-    for left in (0..passes).rev() {
+    for left in (0..PASSES).rev() {
         let axis = 1 - left % 2;
         let mut lines = ArrayViewMut3::from_shape(unary.dim(), &mut beliefs).expect("same size");
         let (mut chosen, mut unary) =
@@ -116,9 +117,9 @@ fn solve<P: Prior>(
                             unary.row(place).to_slice().expect("C order").iter().zip(messages);
                         row.iter_mut()
                             .zip(sources)
-                            .for_each(|(to, (&cost, &message))| *to = P::add(cost, message, share));
+                            .for_each(|(to, (&cost, &message))| *to = P::add(cost, message, SHARE));
                     }
-                },);
+                });
             }
         });
         interrupt.check()?;
@@ -134,13 +135,7 @@ pub fn whole_disparities(
 ) -> Result<Map<u32>> {
     let shape = (weights.height, weights.width, volume.depth);
     let unary = ArrayView3::from_shape(shape, &volume.costs).expect("same size");
-    solve(
-        &Steps { weights, depth: volume.depth },
-        unary,
-        t("sp", 3.0) as usize,
-        t("ss", 12.0) as i16,
-        interrupt,
-    )
+    solve(&Steps { weights, depth: volume.depth }, unary, interrupt)
 }
 
 /// The choice among proposals under the paper's second-order prior.
@@ -152,13 +147,7 @@ pub fn fusion(
 ) -> Result<Map<u32>> {
     let unary =
         ArrayView3::from_shape((costs.height, costs.width, LANES), costs.items.as_flattened());
-    solve(
-        &Bends { proposals, weights },
-        unary.expect("same size"),
-        t("bp", 3.0) as usize,
-        t("bs", 12.0) as i16,
-        interrupt,
-    )
+    solve(&Bends { proposals, weights }, unary.expect("same size"), interrupt)
 }
 
 struct Steps<'a> {

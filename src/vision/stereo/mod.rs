@@ -22,7 +22,6 @@ use crate::base::error::{Result, ensure, tuple};
 use crate::base::threads::{Interrupt, install};
 use crate::imaging::image::Image;
 use crate::model::domain::MAX_COUNT;
-use crate::vision::t; //TUNE
 use crate::{Label, Model, Pixels, Placement, TruncatedFilter};
 
 /// Every disparity is tried on the largest halved copy with at most so many pixels times
@@ -133,12 +132,6 @@ impl<'a> Stereo<'a> {
     /// The last fusion, and the weights of its prior.
     fn solve(&self) -> Result<(Fusion, Map<[f32; 2]>)> {
         let interrupt = &Interrupt { stop: self.stop.clone(), ..Interrupt::default() };
-        let t0 = std::time::Instant::now();
-        let say = |s: &str| {
-            if t("say", 0.0) > 0.0 {
-                eprintln!("{s} {:?}", t0.elapsed())
-            }
-        }; //TUNE
         let mut levels = vec![self.level()?];
         while let Some(level) = levels.last().filter(|level| level.work() > SWAP_SEARCH) {
             levels.push(Level {
@@ -147,20 +140,16 @@ impl<'a> Stereo<'a> {
                 limit: level.limit.div_ceil(2),
             });
         }
-        say("levels"); //TUNE
         levels[levels.len() - 1].check_order(interrupt)?;
         levels.truncate(1 + levels.iter().take_while(|level| level.work() > FULL_SEARCH).count());
-        say("order"); //TUNE
         let mut level = levels.pop().expect("at least one");
         let (first, mut trust) = level.first_estimate(interrupt)?;
-        say("first"); //TUNE
         let (graph, mut weights) = (Graph::new(&level.left)?, level.left.weights::<3>()?);
         let mut fusion: Option<Fusion> = None;
         for (reach, scales) in ROUNDS {
             let regions: Vec<_> = map_each(scales, |scale| graph.regions(scale))
                 .into_iter()
                 .collect::<Result<_>>()?;
-            say("regions"); //TUNE
             let estimate = fusion.take().map(|fusion| fusion.disparities()).transpose()?;
             let proposals = proposals::planes(
                 estimate.as_ref().unwrap_or(&first),
@@ -168,9 +157,7 @@ impl<'a> Stereo<'a> {
                 [&regions[0], &regions[1]],
                 reach,
             )?;
-            say("planes"); //TUNE
             fusion = Some(level.fuse(proposals, &first, &trust, &weights, interrupt)?);
-            say("fused"); //TUNE
         }
         let mut fusion = fusion.expect("at least one round");
         while let Some(larger) = levels.pop() {
@@ -266,15 +253,7 @@ impl Level {
     /// farther of the nearest disparities in its row on which they agree.
     fn first_estimate(&self, interrupt: &Interrupt) -> Result<(Map<f32>, Map<f32>)> {
         let whole = |left: &View, right: &View| {
-            let t0 = std::time::Instant::now(); //TUNE
-            let volume = Matcher::new(left, right, interrupt)?.volume(
-                0,
-                self.limit + 1,
-                t("floors", 1.0) > 0.0,
-            )?;
-            if t("say", 0.0) > 0.0 {
-                eprintln!("volume {:?}", t0.elapsed())
-            } //TUNE
+            let volume = Matcher::new(left, right, interrupt)?.volume(0, self.limit + 1, true)?;
             lines::whole_disparities(&volume, &left.weights::<2>()?, interrupt)
         };
         let own = whole(&self.left, &self.right)?;
@@ -314,12 +293,11 @@ impl Level {
         proposals
             .update(|_, own| *own = own.map(|disparity| disparity.max(0.0).min(self.limit as f32)));
         let mut costs = Matcher::new(&self.left, &self.right, interrupt)?.costs(&proposals)?;
-        let straying = t("stray", STRAYING);
         costs.update(|pixel, own| {
             let away = proposals.items[pixel]
                 .map(|disparity| (disparity - first.items[pixel]).abs().min(1.0));
             *own =
-                std::array::from_fn(|lane| trust.items[pixel] * own[lane] + straying * away[lane]);
+                std::array::from_fn(|lane| trust.items[pixel] * own[lane] + STRAYING * away[lane]);
         });
         let labels = lines::fusion(&proposals, &costs, weights, interrupt)?;
         Ok(Fusion { proposals, costs, labels })

@@ -5,7 +5,6 @@ use super::regions::{Regions, Sets};
 use super::view::Map;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
-use crate::vision::t; //TUNE
 use crate::vision::vectorised;
 
 /// Planes are fitted again with each of these tolerances, for ever less weight on outliers.
@@ -47,12 +46,14 @@ pub fn planes(
 /// For an estimate that was enlarged: itself; smoothed, and then nearer and farther; and its
 /// neighbours' values, which move its outlines.
 pub fn details(estimate: &Map<f32>) -> Result<Map<Lanes>> {
-    let (nudge, reach) = (t("nudge", 0.6), t("dreach", 2.0) as isize);
+    /// Halving loses about this much of a disparity, and of an outline's place.
+    const NUDGE: f32 = 0.6;
+    const REACH: isize = 2;
     let smooth = smoothed(estimate)?;
     estimate.like(|y, x| {
         let ([a, b, c, d], own) =
-            (around(reach).map(|shift| smooth.near(y, x, shift)), smooth.at(y, x));
-        [estimate.at(y, x), own, own + nudge, own - nudge, a, b, c, d]
+            (around(REACH).map(|shift| smooth.near(y, x, shift)), smooth.at(y, x));
+        [estimate.at(y, x), own, own + NUDGE, own - NUDGE, a, b, c, d]
     })
 }
 
@@ -90,7 +91,7 @@ fn smoothed(estimate: &Map<f32>) -> Result<Map<f32>> {
                     .zip(counts)
                     .for_each(|((total, own), count)| *total = own + *total / count);
             }
-        },)
+        })
     })
 }
 

@@ -1,0 +1,71 @@
+//! The constants of refinement.
+//!
+//! They were found by coordinate descent on the three sets of `benches/refine.py`. Where a comment
+//! gives no figure, a third more or less changes the errors near boundaries by under 0.3 points.
+//! Distances are in strides.
+
+use super::evidence::Range;
+
+/// A setting for scores that err at single nodes, and one for scores that err in blobs.
+#[derive(Clone, Copy)]
+pub struct ByStride {
+    pub fine: f32,
+    pub coarse: f32,
+}
+
+impl ByStride {
+    /// `coarseness` runs from 0 to 1.
+    pub fn at(self, coarseness: f32) -> f32 {
+        self.fine + coarseness * (self.coarse - self.fine)
+    }
+}
+
+/// From this stride on, in nodes, scores count as wholly coarse.
+pub const COARSE_STRIDE: f32 = 5.0;
+/// A network's confidence says little, so coarse scores are scaled to this median margin. Less
+/// suits two labels, and more suits a network that is accurate within a cell.
+pub const MARGIN: f32 = 5.0;
+/// Fine scores keep their margin, unless it is less than this: smoothing would then erase all.
+pub const LEAST_MARGIN: f32 = 1.2;
+
+/// The scores are spread on a grid of this many nodes a stride.
+pub const PRIOR_NODES: f32 = 3.0;
+/// They are spread by a narrow bell and a faint, wide one. The first undoes the steps of a hard
+/// mask, and erases thin things from 0.25 on. The second gives nearby labels a chance.
+pub const NARROW: ByStride = ByStride { fine: 0.001, coarse: 0.16 };
+pub const WIDE: f32 = 0.9;
+pub const WIDE_HEIGHT: ByStride = ByStride { fine: 0.01, coarse: 0.02 };
+/// A label with less than this share of a node's greatest weight is dropped, which saves most work.
+pub const PRUNED: ByStride = ByStride { fine: 0.0, coarse: 0.005 };
+
+/// Colours are learned on a grid of this many nodes a stride, in this many rounds.
+pub const EXAMPLE_NODES: f32 = 5.0;
+pub const ROUNDS: usize = 4;
+/// The local likelihood of a colour, which places boundaries.
+pub const NEAR: Range =
+    Range { samples: 64, radius: 6.4, growth: 1.0, power: 1.56, fairness: 0.84 };
+/// The vote of like pixels, which removes false regions.
+pub const FAR: Range = Range { samples: 48, radius: 12.0, growth: 0.6, power: 0.39, fairness: 0.2 };
+/// What is added to a label's likeness and to its count, as shares of the sample.
+pub const FLOORS: (f32, f32) = (0.002, 0.02);
+/// The difference at which two colours are unlike, as a share of the usual one a stride apart.
+pub const BANDWIDTH: f32 = 0.3;
+/// Whitening adds this share of the main axis's variance to the others', so as not to boost noise.
+pub const LEAST_VARIANCE: f32 = 0.03;
+
+/// The Potts term's strength for coarse scores is this times the root of the stride.
+pub const STRENGTH: f32 = 4.0;
+/// While colours are learned it is this share, since what it erases cannot come back.
+pub const LEARNING_STRENGTH: f32 = 0.5;
+/// The share of it that unlike neighbours pay. Where scores come from single noisy pixels, the
+/// image's edges are mostly that same noise.
+pub const ACROSS_EDGES: ByStride = ByStride { fine: 0.6, coarse: 0.1 };
+pub const LEARNING_ACROSS_EDGES: f32 = 0.2;
+/// Neighbours count as half alike at this times the square of their mean difference.
+pub const HALF_ALIKE: f32 = 3.0;
+/// Sweeps of belief propagation over all axes.
+pub const SWEEPS: ByStride = ByStride { fine: 3.0, coarse: 2.0 };
+
+/// `Model::weigh_by_colour` scales its costs to suit a Potts term of this strength, which is what
+/// `Model::add_edges` then chooses.
+pub const MODEL_STRENGTH: f32 = 3.0;
