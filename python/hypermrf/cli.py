@@ -32,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "marginals": _marginals,
         "sample": _sample,
         "best": _best,
+        "refine": _refine,
         "demo": _demo,
     }
     try:
@@ -73,6 +74,13 @@ def _read(file: str, format: str | None, evidence: list[str]) -> _core.Model:
             name, _, label = pair.partition("=")
             observed.append((name.strip(), label.strip()))
     return _core.read(file, format, files[0] if files else None, observed)
+
+
+def _refine(**arguments: Any) -> int:
+    from .vision._files import refine_files
+
+    refine_files(**arguments)
+    return 0
 
 
 def _demo(output: str, iterations: int) -> int:

@@ -71,7 +71,17 @@ fn commands() -> Vec<Command> {
             integer("min-difference", "Any two differ at this many variables or more")
                 .default_value("1"),
         ]),
-        Command::new("demo").about("Denoise a photograph and save a picture of the run").args([
+        Command::new("refine").about("Move a segmentation's boundaries onto the image's").args([
+            text("image", "IMAGE", "A picture or a .npy array").required(true),
+            text("scores", "SCORES", "Probabilities or logits as .npy, or a mask").required(true),
+            output("The labels, as .png, .tif or .npy").required(true),
+            integer("channel-axis", "The scores' axis of labels [default: by the image's shape]"),
+            option("mask", "FILE", "Zero at the pixels to leave out"),
+            option("spacing", "A,B,C", "The distance between neighbours along each axis"),
+            flag("probabilities", "Write probabilities in place of labels"),
+            integer("threads", "[default: one per core]"),
+        ]),
+        Command::new("demo").about("Cut out a photograph's subject, and save a picture").args([
             output("The picture").default_value("demo.png"),
             integer("iterations", "How long to solve").default_value("10"),
         ]),
