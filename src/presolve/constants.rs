@@ -19,6 +19,7 @@ use crate::model::costs::Costs;
 use crate::model::incidence::{Incidence, ListedIndex};
 use crate::model::nodes::Nodes;
 use crate::model::potential::{PnPotts, Potential, Structure};
+use crate::model::ragged::Ragged;
 use crate::model::survey::Survey;
 use crate::model::term::Term;
 use crate::model::unary::Unary;
@@ -92,32 +93,44 @@ pub fn shift_rows(nodes: &mut Nodes, singles: &[Arc<Term>], constant: &mut Const
     let index = ListedIndex::new(singles, nodes.domain.nodes(), &Interrupt::default())?;
     let (labels, incidence) =
         (nodes.domain.labels, Incidence::new(singles, shape, Arc::new(index)));
-    let (mut unary, piece) =
-        (zeroed("the unary costs", nodes.domain.nodes() * labels)?, PIECE.div_ceil(labels));
-    let parts = map_each(unary.chunks_mut(piece * labels).enumerate(), |(index, rows)| {
-        let (mut taken, mut sums) =
-            (Constant { magnitude: Some(0.0), ..Constant::default() }, Vec::new());
-        for (row, node) in rows.chunks_exact_mut(labels).zip((index * piece) as u32..) {
-            nodes.write_costs(node, row);
-            sums.clear();
-            sums.extend(row.iter().map(|&cost| Sum::from_iter([cost])));
-            incidence.around(node, |term, clique| {
-                let allowed = sums.iter_mut().zip(0..nodes.domain.count(node) as u32);
-                allowed.for_each(|(sum, label)| {
-                    sum.add(singles[term].cost(clique, &[node], &[label]))
-                });
-            });
-            let finite = sums.iter().copied().filter(|sum| sum.value().is_finite());
-            let least = finite
-                .reduce(|least, sum| if sum.minus(least) < 0.0 { sum } else { least })
-                .unwrap_or_default();
-            row.iter_mut().zip(&sums).for_each(|(cost, sum)| *cost = sum.minus(least));
-            taken.merge(Constant { sum: least, magnitude: Some(least.value().abs()) });
+    let shift = |row: &mut [f64], node: u32, sums: &mut Vec<Sum>| {
+        sums.clear();
+        sums.extend(row.iter().map(|&cost| Sum::from_iter([cost])));
+        incidence.around(node, |term, clique| {
+            let allowed = sums.iter_mut().zip(0..nodes.domain.count(node) as u32);
+            allowed.for_each(|(sum, label)| sum.add(singles[term].cost(clique, &[node], &[label])));
+        });
+        let finite = sums.iter().copied().filter(|sum| sum.value().is_finite());
+        let least = finite
+            .reduce(|least, sum| if sum.minus(least) < 0.0 { sum } else { least })
+            .unwrap_or_default();
+        row.iter_mut().zip(&*sums).for_each(|(cost, sum)| *cost = sum.minus(least));
+        Constant { sum: least, magnitude: Some(least.value().abs()) }
+    };
+    let unary = if let Unary::Ragged(_) = *nodes.unary {
+        let (mut rows, mut sums) = (Ragged::zeroed(&nodes.domain.counts, labels)?, Vec::new());
+        for node in 0..nodes.domain.nodes() as u32 {
+            let row = rows.row_mut(node as usize);
+            row.iter_mut().zip(0..).for_each(|(cost, label)| *cost = nodes.cost(node, label));
+            constant.merge(shift(row, node, &mut sums));
         }
-        taken
-    });
-    parts.into_iter().for_each(|part| constant.merge(part));
-    nodes.unary = Arc::new(Unary::Double(unary));
+        Unary::Ragged(rows)
+    } else {
+        let (mut unary, piece) =
+            (zeroed("the unary costs", nodes.domain.nodes() * labels)?, PIECE.div_ceil(labels));
+        let parts = map_each(unary.chunks_mut(piece * labels).enumerate(), |(index, rows)| {
+            let (mut taken, mut sums) =
+                (Constant { magnitude: Some(0.0), ..Constant::default() }, Vec::new());
+            for (row, node) in rows.chunks_exact_mut(labels).zip((index * piece) as u32..) {
+                nodes.write_costs(node, row);
+                taken.merge(shift(row, node, &mut sums));
+            }
+            taken
+        });
+        parts.into_iter().for_each(|part| constant.merge(part));
+        Unary::Double(unary)
+    };
+    nodes.unary = Arc::new(unary);
     Ok(())
 }
 

@@ -149,3 +149,22 @@ def test_a_thousand_solves_leak_nothing():
     # Leaking the models alone would take 50 MB, and the min-marginals 5 MB.
     assert memory_later - memory < 3e6
     assert threads_later <= threads
+
+
+@pytest.mark.parametrize("constant", [0, 1e12])
+def test_one_wide_variable_in_a_file_pads_no_other(tmp_path, constant):
+    # Padded to 20,000 labels, the unary costs would take 3 GB. The chain takes label 1 throughout.
+    nodes, path = 20_000, tmp_path / "wide.LG"
+    scopes = [f"1 {node}" for node in range(nodes)] + [
+        f"2 {n} {n + 1}" for n in range(1, nodes - 1)
+    ]
+    tables = [f"{nodes} " + "-1 " * (nodes - 1) + "0"]
+    tables += [f"2 {-constant - 1} {-constant}"] * (nodes - 1) + ["4 0 -1 -1 0"] * (nodes - 2)
+    counts = f"{nodes} " + "2 " * (nodes - 1)
+    path.write_text("\n".join([f"MARKOV {nodes}", counts, str(len(scopes)), *scopes, *tables]))
+    run(f"""
+        allow(300)
+        result = read({str(path)!r}).solve()
+        assert result.status == "optimal"
+        assert result.labels.tolist() == [{nodes - 1}] + [1] * {nodes - 1}
+    """)
