@@ -3,6 +3,8 @@
 //! A forked child inherits a pool without its threads, so rayon's global pool is never used:
 //! pools are private and belong to one process id. Each job has a pool to itself, so that solves
 //! on several threads do not queue behind each other.
+//!
+//! Jobs reach rayon as trait objects. A copy of its machinery for each would double the build time.
 
 use std::fmt::Display;
 use std::io;
@@ -25,6 +27,12 @@ pub fn install<R: Send>(threads: Option<usize>, job: impl FnOnce() -> R + Send) 
     if is_inside && threads.is_none_or(|threads| threads == rayon::current_num_threads()) {
         return Ok(job());
     }
+    let (mut job, mut output) = (Some(job), None);
+    run_in_pool(threads, &mut || output = job.take().map(|job| job()))?;
+    Ok(output.expect("run once"))
+}
+
+fn run_in_pool(threads: Option<usize>, job: &mut (dyn FnMut() + Send)) -> Result<()> {
     let key = (std::process::id(), threads.unwrap_or(0));
     // Never waiting for the lock: a forked child may have inherited it held.
     let idle = IDLE.try_lock().ok().and_then(|mut pools| {
@@ -33,11 +41,11 @@ pub fn install<R: Send>(threads: Option<usize>, job: impl FnOnce() -> R + Send) 
     });
     let build = || ThreadPoolBuilder::new().num_threads(key.1).build();
     let pool = idle.map_or_else(build, Ok).map_err(no_thread)?;
-    let output = pool.install(job);
+    pool.install(job);
     if let Ok(mut pools) = IDLE.try_lock() {
         pools.push((key, pool));
     }
-    Ok(output)
+    Ok(())
 }
 
 /// The error for a thread that did not start, usually for want of memory for its stack.
@@ -52,11 +60,22 @@ pub fn map_pieces<R: Send>(
     piece: usize,
     job: impl Fn(Range<usize>) -> R + Sync,
 ) -> Vec<R> {
-    let pieces = 0..len.div_ceil(piece);
-    let run = |i: usize| job(i * piece..len.min((i + 1) * piece));
-    let parallel = || install(None, || pieces.clone().into_par_iter().map(run).collect()).ok();
-    let done = if pieces.len() > 1 { parallel() } else { None };
-    done.unwrap_or_else(|| pieces.map(run).collect())
+    map_indices(len.div_ceil(piece), &|i| job(i * piece..len.min((i + 1) * piece)))
+}
+
+fn map_indices<R: Send>(count: usize, job: &(dyn Fn(usize) -> R + Sync)) -> Vec<R> {
+    if count <= 1 {
+        return (0..count).map(job).collect();
+    }
+    let results = Vec::from_iter((0..count).map(|_| Mutex::new(None)));
+    for_each_index(count, &|i| *lock(&results[i]) = Some(job(i)));
+    results.iter().map(|result| lock(result).take().expect("each has run")).collect()
+}
+
+fn for_each_index(count: usize, job: &(dyn Fn(usize) + Sync)) {
+    if install(None, || (0..count).into_par_iter().for_each(job)).is_err() {
+        (0..count).for_each(job);
+    }
 }
 
 /// Tells long work when to give up.
