@@ -35,7 +35,7 @@ def with_bar(
         if bar is None and seconds >= delay:
             bar = _open(total, seconds)
         if bar is not None:
-            caption = f"iteration {iteration}, {_figures(energy, bound)}"
+            caption = f"iteration {iteration}, {figures(energy, bound)}"
             bar.set_description_str(caption, refresh=is_first)
             done = seconds if timed else iteration
             bar.update(min(done, total or done) - bar.n)
@@ -46,7 +46,7 @@ def with_bar(
         if bar is not None:
             if end.raised is None:  # A notebook paints a bar red if it closes short of its total.
                 bar.n = total or bar.n
-            bar.set_description_str(f"{end.status}, {_figures(end.energy, end.lower_bound)}")
+            bar.set_description_str(f"{end.status}, {figures(end.energy, end.lower_bound)}")
         return end
     finally:
         if bar is not None:
@@ -64,5 +64,5 @@ def _open(total: float | None, elapsed: float) -> tqdm[NoReturn]:
     return bar
 
 
-def _figures(energy: float, bound: float) -> str:
+def figures(energy: float, bound: float) -> str:
     return f"energy {energy:.8g}, bound {bound:.8g}, gap {gap(energy, bound):.3g}"

@@ -12,6 +12,8 @@ mod factors;
 mod layout;
 mod narrowing;
 mod rounding;
+#[cfg(feature = "python")]
+mod shares;
 mod shortlist;
 mod start;
 mod subgradient;

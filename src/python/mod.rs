@@ -13,6 +13,7 @@ mod solution;
 mod solve;
 mod state;
 mod supervise;
+mod tiles;
 mod usage;
 mod vision;
 
@@ -35,6 +36,8 @@ mod _core {
     use super::solution::PySolution;
     #[pymodule_export]
     use super::solve::PySolver;
+    #[pymodule_export]
+    use super::tiles::{scales, shares};
     #[pymodule_export]
     use super::usage::parse_command;
     #[pymodule_export]

@@ -7,6 +7,8 @@ mod plan;
 mod portfolio;
 mod relaxation;
 mod run;
+#[cfg(feature = "python")]
+mod shares;
 mod solution;
 mod subsolvers;
 mod tuning;
@@ -21,6 +23,8 @@ use self::observer::observe;
 pub use self::options::{Method, Options};
 use self::portfolio::Portfolio;
 use self::run::{Request, Run, Warm, check_working_memory};
+#[cfg(feature = "python")]
+pub(crate) use self::shares::shares;
 pub use self::solution::{Progress, Solution, Status};
 use self::tuning::stopping::{GRACE, TIME_FOR_MIN_MARGINALS};
 use crate::base::error::Result;

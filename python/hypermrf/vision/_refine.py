@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -32,7 +33,8 @@ def refine(
     """A label for each pixel of `image`, from a network's output or a rough mask.
 
     It estimates how coarse the input is, lets colour decide within that distance of each boundary,
-    and smooths the outcome by a Potts term.
+    and smooths the outcome by a Potts term. Dask arrays are refined in tiles, and give a Dask
+    array.
 
     Args:
         image: A signal, image or volume, with any channels first or last, of any type and scale.
@@ -48,6 +50,12 @@ def refine(
             labels are on `channel_axis`. One map gives that of label 1, and a mask of more than
             two labels gets a last axis, in rising order of its labels.
     """
+    if any(type(each).__module__.startswith("dask.") for each in (image, probabilities, mask)):
+        from ..tiled._refine import refine_in_tiles
+
+        in_memory = partial(refine, spacing=spacing, threads=threads or 1)
+        how = channel_axis, mask, logits, batch_axes, bool(return_probabilities)
+        return cast("NDArray[Any]", refine_in_tiles(in_memory, image, probabilities, *how))
     given = numbers("probabilities", probabilities)
     options = (
         None if mask is None else booleans("mask", mask),
