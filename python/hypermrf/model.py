@@ -118,6 +118,8 @@ class Model:
         values, unary = narrow_floats("proposals", proposals), narrow_floats("costs", costs)
         if values.ndim < 2:
             raise ValueError(f"proposals: expected a list of maps, but got shape {values.shape}")
+        if unary.shape == values.shape[:-1] and unary.ndim > 1:
+            return cls(np.moveaxis(unary, 0, -1), vectors=np.moveaxis(values, 0, -2), mask=mask)
         if unary.shape != values.shape:
             raise ValueError(f"costs: expected shape {values.shape}, but got {unary.shape}")
         return cls(np.moveaxis(unary, 0, -1), np.moveaxis(values, 0, -1), mask=mask)

@@ -177,7 +177,22 @@ pub fn least_of<T: Copy, V: Copy + PartialOrd>(items: &[T], start: V, value: imp
     lanes.into_iter().fold(rest, lesser)
 }
 
-/// The index of the first least cost.
-pub fn cheapest<T: PartialOrd>(costs: &[T]) -> usize {
-    (1..costs.len()).fold(0, |best, at| if costs[at] < costs[best] { at } else { best })
+/// The index of the first least cost; 0 if there is none.
+#[inline(always)]
+pub fn cheapest<T: Copy + PartialOrd>(costs: &[T]) -> usize {
+    /// In a longer row, vectors gain more than a mispredicted end of the search loses.
+    const SHORT: usize = 48;
+    let Some((&first, rest)) = costs.split_first() else { return 0 };
+    if costs.len() > SHORT {
+        let least = least_of(costs, first, |cost| cost);
+        let holds = |costs: &[T]| costs.iter().fold(false, |any, &cost| any | (cost == least));
+        let start = 16 * costs.as_chunks::<16>().0.iter().take_while(|&some| !holds(some)).count();
+        return costs[start..].iter().position(|&cost| cost == least).map_or(0, |at| start + at);
+    }
+    let (mut best, mut least) = (0, first);
+    for (&cost, at) in rest.iter().zip(1..) {
+        best = std::hint::select_unpredictable(cost < least, at, best);
+        least = lesser(least, cost);
+    }
+    best
 }

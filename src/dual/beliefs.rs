@@ -29,10 +29,9 @@ impl Dual {
             visit.send(Direction::Reverse);
         };
         let is_unsent = |_| ledger.mail.is_none();
-        let sent =
-            self.exact_pass(survey, (mail, Direction::Reverse), is_unsent, interrupt, send)?;
+        let sent = self.exact_pass((mail, Direction::Reverse), is_unsent, interrupt, send)?;
 
-        let mut beliefs = self.beliefs_without_slaves(survey)?;
+        let mut beliefs = self.beliefs_without_slaves()?;
         let labels = self.nodes.domain.labels;
         let shared = Mutex::new(&mut *beliefs);
         let add = |visit: &mut Visit<f64>, rows: &[f64], _| {
@@ -49,12 +48,12 @@ impl Dual {
                     .for_each(|(sum, cost)| *sum += (cost - least) / self.settings.unit);
             }
         };
-        let done = self.exact_pass(survey, (mail, Direction::Forward), |_| true, interrupt, add)?;
+        let done = self.exact_pass((mail, Direction::Forward), |_| true, interrupt, add)?;
         Ok(sent.and(done).map(|()| (certificate, beliefs)))
     }
 
     /// The unary costs of the nodes that are in no slave, and zeros for the others.
-    fn beliefs_without_slaves(&self, survey: &Survey) -> Result<Buffer<f64>> {
+    fn beliefs_without_slaves(&self) -> Result<Buffer<f64>> {
         let (nodes, labels) = (self.nodes.domain.nodes(), self.nodes.domain.labels);
         let mut beliefs = Buffer::zeroed("the min-marginals", nodes * labels)?;
         let mut is_alone = vec![true; nodes];
@@ -65,7 +64,8 @@ impl Dual {
             beliefs.chunks_mut(labels).enumerate().filter(|(node, _)| is_alone[*node])
         {
             self.nodes.write_costs(node as u32, row);
-            row.iter_mut().for_each(|cost| *cost -= survey.leasts[node]);
+            let least = least(row);
+            row.iter_mut().for_each(|cost| *cost -= least);
         }
         Ok(beliefs)
     }

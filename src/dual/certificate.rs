@@ -66,12 +66,8 @@ impl Dual {
         let entries = Mutex::new((&mut *totals, outdated));
         let mail = kept.as_ref().unwrap_or(&passing);
         let is_due = |block: usize| kept.is_none() || lock(&entries).1[block];
-        let done = self.exact_pass(
-            survey,
-            (mail, Direction::Reverse),
-            is_due,
-            interrupt,
-            |visit, rows, debt| {
+        let done =
+            self.exact_pass((mail, Direction::Reverse), is_due, interrupt, |visit, rows, debt| {
                 let index = visit.index;
                 let total = visit.pass(Action::Total, Direction::Reverse, rows);
                 let before = mail.sent(index, 0).clone();
@@ -83,8 +79,7 @@ impl Dual {
                 if kept.is_none() {
                     mail.discard(blocks, index, Direction::Reverse);
                 }
-            },
-        )?;
+            })?;
         let (mut offsets, debts): (Vec<Offset>, Vec<f64>) = totals.iter().copied().unzip();
         let engine = self.exact_engine()?;
         Ok(done.map(|()| {
@@ -132,7 +127,6 @@ impl Dual {
     /// negative parts. Returns nothing if it was interrupted.
     pub(super) fn exact_pass(
         &self,
-        survey: &Survey,
         (mail, direction): (&Mail<f64>, Direction),
         is_due: impl Fn(usize) -> bool + Sync,
         interrupt: &Interrupt,
@@ -147,7 +141,7 @@ impl Dual {
                     let block = visit.block;
                     let mut buffer = visit.memory.rows.take().expect("reserved with rows");
                     let rows = &mut buffer[..block.slots() * engine.vectors.stride];
-                    let debt = engine.vectors.run(Widen { dual: self, survey, block, rows });
+                    let debt = engine.vectors.run(Widen { dual: self, block, rows });
                     job(&mut visit, rows, debt);
                     visit.memory.rows = Some(buffer);
                 }
@@ -159,7 +153,6 @@ impl Dual {
 /// Writes a block's exact multipliers, and returns the sum of each slot's most negative one.
 struct Widen<'a> {
     dual: &'a Dual,
-    survey: &'a Survey,
     block: &'a Block,
     rows: &'a mut [f64],
 }
@@ -170,7 +163,7 @@ impl Job<f64> for Widen<'_> {
 
     #[inline(always)]
     fn run(self, v: impl Lanes<f64>) -> f64 {
-        let Self { dual, survey, block, rows } = self;
+        let Self { dual, block, rows } = self;
         let (stride, multipliers, mut debt) = (v.stride(), &*dual.multipliers, v.splat(0.0));
         for (node, members) in block.nodes() {
             let (siblings, base) = dual.layout.siblings(block, node, members);
@@ -178,7 +171,7 @@ impl Job<f64> for Widen<'_> {
                 let row = &mut rows[slot * stride..][..stride];
                 if block.first_slot + slot == base + siblings[0] as usize {
                     dual.nodes.write_costs(node, row);
-                    let least = survey.leasts[node as usize];
+                    let least = v.first(v.hard_least_of(row));
                     row.iter_mut().for_each(|cost| *cost = (*cost - least) * dual.settings.unit);
                     for &other in &siblings[1..] {
                         let taken = &multipliers[(base + other as usize) * stride..][..stride];

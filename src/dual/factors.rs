@@ -141,7 +141,7 @@ impl Dual {
             .into_iter()
             .flatten()
             .map(|&at| &self.wiring.factors[at]);
-        factors.any(|factor| factor.slaves(&self.engine).dispute(factor.index) > NOISE.into())
+        factors.any(|factor| factor.slaves(&self.engine).disagreement(factor.index) > NOISE.into())
     }
 
     pub(super) fn global_factors(&self) -> impl Iterator<Item = &dyn GlobalFactors> {

@@ -42,7 +42,6 @@ use crate::base::memory::{Buffer, check_fits};
 use crate::base::threads::Interrupt;
 use crate::model::Model;
 use crate::model::nodes::Nodes;
-use crate::model::survey::Survey;
 use crate::model::term::Term;
 use crate::slave::Family;
 
@@ -73,24 +72,18 @@ impl Dual {
     /// nothing if it was interrupted.
     pub fn new(
         model: &Model,
-        survey: &Survey,
         kind: (Decomposition, Walk),
         interrupt: &Interrupt,
     ) -> Result<Option<Self>> {
-        Self::with(model, survey, Settings::new(model, kind), interrupt)
+        Self::with(model, Settings::new(model, kind), interrupt)
     }
 
-    fn with(
-        model: &Model,
-        survey: &Survey,
-        settings: Settings,
-        interrupt: &Interrupt,
-    ) -> Result<Option<Self>> {
+    fn with(model: &Model, settings: Settings, interrupt: &Interrupt) -> Result<Option<Self>> {
         let dual = match Cover::new(model, settings, interrupt) {
             Err(error) if error.is_interruption() => None,
             cover => Self::blank(model, cover?, interrupt)?,
         };
-        Ok(dual.and_then(|mut dual| dual.share_unaries(survey, interrupt).map(|()| dual)))
+        Ok(dual.and_then(|mut dual| dual.share_unaries(interrupt).map(|()| dual)))
     }
 
     /// A dual whose multipliers are all zero, or nothing if it was interrupted.

@@ -5,37 +5,27 @@ use rayon::prelude::*;
 use super::Dual;
 use super::averaging::FIRST_CAP;
 use super::layout::{Block, Layout};
+use crate::base::number::least;
 use crate::base::threads::{Interrupt, lock};
 use crate::kernel::{Job, Lanes, Real, zip};
 use crate::model::Model;
 use crate::model::nodes::Nodes;
-use crate::model::survey::Survey;
 
 impl Dual {
     /// Gives each of a node's slots an equal part of its unary costs, unless it is interrupted.
-    pub(super) fn share_unaries(&mut self, survey: &Survey, interrupt: &Interrupt) -> Option<()> {
-        self.share(survey, None, interrupt).map(drop)
+    pub(super) fn share_unaries(&mut self, interrupt: &Interrupt) -> Option<()> {
+        self.share(None, interrupt).map(drop)
     }
 
     /// Makes the multipliers sum to `model`'s unary costs, and keeps their differences. Returns
     /// the blocks in which the costs have changed, or nothing if it was interrupted.
-    pub fn follow_unaries(
-        &mut self,
-        model: &Model,
-        survey: &Survey,
-        interrupt: &Interrupt,
-    ) -> Option<Vec<usize>> {
+    pub fn follow_unaries(&mut self, model: &Model, interrupt: &Interrupt) -> Option<Vec<usize>> {
         self.kept.forget();
         let old = std::mem::replace(&mut self.nodes, model.nodes.clone());
-        self.share(survey, Some(&old), interrupt)
+        self.share(Some(&old), interrupt)
     }
 
-    fn share(
-        &mut self,
-        survey: &Survey,
-        old: Option<&Nodes>,
-        interrupt: &Interrupt,
-    ) -> Option<Vec<usize>> {
+    fn share(&mut self, old: Option<&Nodes>, interrupt: &Interrupt) -> Option<Vec<usize>> {
         let nodes = &self.nodes;
         let layout = &self.layout;
         let vectors = self.engine.vectors;
@@ -44,7 +34,7 @@ impl Dual {
             layout.split(&mut self.multipliers, vectors.stride).into_par_iter().zip(&layout.blocks);
         let share = |(rows, block)| {
             (!interrupt.is_due())
-                .then(|| vectors.run(Share { nodes, old, survey, layout, block, rows, unit }))
+                .then(|| vectors.run(Share { nodes, old, layout, block, rows, unit }))
         };
         let is_changed: Vec<bool> = parts.map(share).collect::<Option<_>>()?;
         let changed: Vec<usize> =
@@ -57,7 +47,6 @@ impl Dual {
 struct Share<'a> {
     nodes: &'a Nodes,
     old: Option<&'a Nodes>,
-    survey: &'a Survey,
     layout: &'a Layout,
     block: &'a Block,
     rows: &'a mut [f32],
@@ -82,7 +71,7 @@ impl Job<f32> for Share<'_> {
             is_changed = true;
             let part = 1.0 / self.layout.siblings(self.block, node, members).0.len() as f64;
             self.nodes.write_costs(node, &mut unary);
-            let (least, factor) = (self.survey.leasts[node as usize], self.unit * part);
+            let (least, factor) = (least(&unary), self.unit * part);
             for (share, cost) in share.iter_mut().zip(&unary) {
                 *share = f32::of((cost - least) * factor);
             }

@@ -153,6 +153,13 @@ pub trait Lanes<T: Real>: Copy {
         self.stride() * size_of::<f32>() == Self::N * size_of::<T>()
     }
 
+    /// Whether a row is two vectors of `f32` that hold up to 16 labels. Longer rows, and
+    /// certificates, gain too little from a copy of their own.
+    #[inline(always)]
+    fn is_double(self) -> bool {
+        !T::CERTIFIES && Self::N <= 8 && self.stride() == 2 * Self::N
+    }
+
     /// [`Self::N`], where the type has no name.
     #[inline(always)]
     fn width(self) -> usize {
@@ -250,7 +257,7 @@ pub trait Lanes<T: Real>: Copy {
 /// The native vectors of one instruction set.
 ///
 /// The soft minimum is `min(a, b) - (w - |a - b|)² / 4w` where the costs are within `w`. With
-/// `w = 4 t ln 2` it follows log-sum-exp at temperature `t`, at a fraction of the price.
+/// `w = 4 t ln 2` it follows log-sum-exp at temperature `t`, at a fraction of the work.
 #[derive(Clone, Copy)]
 pub(super) struct Native<S, T, const SOFT: bool> {
     pub simd: S,

@@ -11,13 +11,19 @@ const HAS_AVX512: bool = !cfg!(disable_dispatch_avx512);
 /// Work is counted in vectors of this many lanes, whatever the processor has.
 pub const COUNTED_LANES: usize = 8;
 
+#[cfg(test)]
+thread_local! {
+    /// How many of the instruction sets, from the narrowest on, this thread may choose from.
+    pub static ALLOWED_LEVELS: std::cell::Cell<usize> = const { std::cell::Cell::new(usize::MAX) };
+}
+
 /// Work that is written once for all vector widths. Mark `run` `#[inline(always)]`, so that it
 /// is compiled with each instruction set.
 pub trait Job<T: Real> {
     type Output;
     /// Whether it is worth a copy for soft minima.
     const SOFTENS: bool = false;
-    /// Whether it does so little per row that a copy for rows of one vector pays.
+    /// Whether it does so little per row that copies for rows of one vector and of two pay.
     const LIGHT: bool = false;
 
     fn run(self, lanes: impl Lanes<T>) -> Self::Output;
@@ -37,6 +43,8 @@ impl Vectors {
     /// The widest vectors that this processor has and that messages of `len` numbers can fill.
     pub fn widest(labels: usize, len: usize) -> Self {
         let all = Self::available(labels);
+        #[cfg(test)]
+        let all = &all[..all.len().min(ALLOWED_LEVELS.get())];
         let filled = all.iter().rfind(|vectors| vectors.lanes < 2 * len);
         *filled.unwrap_or(&all[0])
     }
@@ -128,6 +136,9 @@ impl Vectors {
 fn run_narrow<T: Real, J: Job<T>, L: Lanes<T>>(job: J, lanes: L) -> J::Output {
     if const { J::LIGHT } && lanes.is_narrow() {
         return job.run(lanes.with_stride(L::N * size_of::<T>() / size_of::<f32>()));
+    }
+    if const { J::LIGHT } && lanes.is_double() {
+        return job.run(lanes.with_stride(2 * L::N));
     }
     job.run(lanes)
 }

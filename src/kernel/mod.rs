@@ -4,6 +4,8 @@ mod lanes;
 mod level;
 
 pub use self::lanes::{Lanes, Real};
+#[cfg(test)]
+pub use self::level::ALLOWED_LEVELS;
 pub use self::level::{COUNTED_LANES, Job, Vectors};
 
 /// Walks several iterators in step, yielding flat tuples.

@@ -9,9 +9,8 @@ use crate::base::number::Sum;
 use crate::base::threads::map_pieces;
 
 pub struct Survey {
-    /// Each node's cheapest label, and its cost.
+    /// Each node's cheapest label.
     pub cheapest: Vec<Label>,
-    pub leasts: Vec<f64>,
     /// The sum of the least costs of all nodes and cliques.
     pub floor: f64,
     /// The sum of their magnitudes.
@@ -22,12 +21,12 @@ pub struct Survey {
 
 impl Model {
     pub(crate) fn survey(&self) -> Survey {
-        let (mut cheapest, mut leasts) = (vec![0; self.node_count()], vec![0.0; self.node_count()]);
+        let mut cheapest = vec![0; self.node_count()];
         ask_for_huge_pages(&mut cheapest);
-        ask_for_huge_pages(&mut leasts);
         let piece = PIECE.div_ceil(self.labels());
-        let pieces = cheapest.chunks_mut(piece).zip(leasts.chunks_mut(piece)).enumerate();
-        let of_nodes = map_each(pieces, |(index, (labels, leasts))| {
+        let pieces = cheapest.chunks_mut(piece).enumerate();
+        let of_nodes = map_each(pieces, |(index, labels)| {
+            let leasts = &mut vec![0.0; labels.len()];
             self.nodes.write_cheapest(index * piece, labels, leasts);
             let mut floor = Sum::default();
             floor.add_all(leasts);
@@ -42,7 +41,7 @@ impl Model {
         }
         let floor = floor.value();
         let rounding = if floor.is_finite() { 4.0 * f64::EPSILON * magnitude } else { 0.0 };
-        Survey { cheapest, leasts, floor, floor_magnitude: magnitude, rounding }
+        Survey { cheapest, floor, floor_magnitude: magnitude, rounding }
     }
 
     /// How far above the floor a finite energy can be.

@@ -1,7 +1,5 @@
 //! The unary costs, stored in the type that they were given in.
 
-use std::hint::select_unpredictable;
-
 use ndarray::ArrayViewD;
 
 use super::costs::{is_cost, not_a_cost};
@@ -10,7 +8,7 @@ use super::ragged::Ragged;
 use crate::base::arrays::{PIECE, copy_checked, first_wrong, map_each};
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::number::{grain_of, least_of, lesser};
+use crate::base::number::{self, grain_of};
 
 /// A type that unary costs can be given in: `f32` or `f64`. They are stored as given.
 pub trait Float: bytemuck::Pod + Into<f64> + From<f32> + PartialOrd + Send + Sync {
@@ -163,19 +161,6 @@ impl Unary {
 /// The first label of least cost, and that cost.
 #[inline(always)]
 pub(super) fn cheapest<F: Float>(row: &[F]) -> (Label, f64) {
-    /// In a longer row, vectors gain more than a mispredicted end of the search loses.
-    const SHORT: usize = 48;
-    if row.len() > SHORT {
-        let least = least_of(row, f32::INFINITY.into(), |cost| cost);
-        let holds = |costs: &[F]| costs.iter().fold(false, |any, &cost| any | (cost == least));
-        let start = 16 * row.as_chunks::<16>().0.iter().take_while(|&costs| !holds(costs)).count();
-        let label = start + row[start..].iter().take_while(|&&cost| cost != least).count();
-        return (label as Label, least.into());
-    }
-    let (mut best, mut least) = (0, row[0]);
-    for (&cost, label) in row[1..].iter().zip(1..) {
-        best = select_unpredictable(cost < least, label, best);
-        least = lesser(least, cost);
-    }
-    (best, least.into())
+    let label = number::cheapest(row);
+    (label as Label, row[label].into())
 }

@@ -59,7 +59,7 @@ pub struct Move {
     pub from: u32,
     pub to: u32,
     /// 0 for the default, or one more than the index of the pattern that it completes.
-    pub price: u32,
+    pub cost_index: u32,
 }
 
 impl Layer {
@@ -78,7 +78,7 @@ struct Prefix {
     layer: u32,
     /// Its index in the layer. A whole pattern has that of its longest suffix.
     state: u32,
-    price: u32,
+    cost_index: u32,
     suffix: usize,
 }
 
@@ -119,7 +119,7 @@ impl Automaton {
         let with_drops = !term.summary.exceeds_default;
         let (width, labels) = (traversal.cross_section(self.size).0, term.domain.labels);
         let wildcard =
-            |layer| Prefix { layer, state: WILDCARD as u32, price: 0, suffix: layer as usize };
+            |layer| Prefix { layer, state: WILDCARD as u32, cost_index: 0, suffix: layer as usize };
         let mut prefixes: Vec<Prefix> = (0..width as u32).map(wildcard).collect();
         let mut states = vec![1; width];
         let mut children: FxHashMap<(usize, Label), usize> = FxHashMap::default();
@@ -155,20 +155,20 @@ impl Automaton {
                         true => layer,
                         false => follow(&prefixes, &children, prefixes[key.0].suffix, key.1),
                     };
-                    let (mut state, mut price) = (prefixes[suffix].state, pattern as u32 + 1);
+                    let (mut state, mut cost_index) = (prefixes[suffix].state, pattern as u32 + 1);
                     if depth + 1 < self.size {
-                        (state, price) = (states[layer], 0);
+                        (state, cost_index) = (states[layer], 0);
                         states[layer] += 1;
                     }
                     children.insert(key, prefixes.len());
                     edges.push((key.1, key.0, prefixes.len()));
-                    prefixes.push(Prefix { layer: layer as u32, state, price, suffix });
+                    prefixes.push(Prefix { layer: layer as u32, state, cost_index, suffix });
                 }
                 *parent = children[&key];
             }
             parents = prefixes.len() - known;
         }
-        let partial = (width..prefixes.len()).filter(|&prefix| prefixes[prefix].price == 0);
+        let partial = (width..prefixes.len()).filter(|&prefix| prefixes[prefix].cost_index == 0);
         if !with_drops {
             let moves = (prefixes.len() - self.patterns()) as f64 * labels as f64;
             check_entries(term, moves)?;
@@ -199,7 +199,7 @@ impl Automaton {
             let (label, from, to) = edges[edge as usize];
             let (from, to) = (prefixes[from], prefixes[to]);
             let layer = &mut layers[from.layer as usize];
-            layer.moves.push(Move { from: from.state, to: to.state, price: to.price });
+            layer.moves.push(Move { from: from.state, to: to.state, cost_index: to.cost_index });
             layer.labels.pop_if(|last| last.0 == label);
             layer.labels.push((label, layer.moves.len() as u32));
         }

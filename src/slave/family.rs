@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::chain::Source;
 use super::form::Form;
 use super::traversal::{Strips, flatten};
+use super::tuning::{MAX_LABELLINGS, OVERLAP_FACTOR};
 use super::{Shift, Shortlists, Site, Slaves, Traversal};
 use crate::base::error::Result;
 use crate::base::threads::Interrupt;
@@ -14,14 +15,6 @@ use crate::kernel::{Real, Vectors};
 use crate::model::cliques::{Cliques, Window};
 use crate::model::potential::Structure;
 use crate::model::term::Term;
-
-/// A cardinality clique with more nodes than this is usually a factor. A chain over counts is quadratic, but
-/// it sees each update at once and always rounds to an allowed count.
-pub const LONGEST_COUNT: usize = 128;
-
-/// Label costs or all-different constraints with more labellings than this are a global factor.
-/// Listing them gives a tighter bound, at work that grows with their number.
-const MAX_LABELLINGS: f64 = 512.0;
 
 /// What all of a dual's families are made for.
 #[derive(Clone, Copy)]
@@ -89,9 +82,8 @@ impl Family {
         target: Target,
     ) -> Result<Vec<Self>> {
         let any_order = Form::is_symmetric_for(term);
-        // Counts that overlap heavily need a chain's exact rounding, so those stay chains longer.
-        let is_tangled = term.cliques.memberships() > 2 * term.domain.nodes();
-        let longest_count = target.longest_count * if is_tangled { 8 } else { 1 };
+        let overlaps = term.cliques.memberships() > 2 * term.domain.nodes();
+        let longest_count = target.longest_count * if overlaps { OVERLAP_FACTOR } else { 1 };
         let is_global = |size: usize| match term.structure() {
             Structure::Count(_) => size > longest_count,
             Structure::LabelCosts(_) | Structure::AllDifferent(_) => {

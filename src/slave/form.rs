@@ -10,26 +10,12 @@ use super::chain::{
     filter_work, slaves, triples_work,
 };
 use super::global::{CountFactors, LabelFactors};
+use super::tuning::*;
 use crate::base::error::Result;
 use crate::base::threads::Interrupt;
 use crate::kernel::{Real, Vectors};
 use crate::model::potential::{Distance, Structure};
 use crate::model::term::Term;
-
-/// With shared values and more labels than this, a filter's patterns are fewer than its triples.
-const DENSE_LABELS: usize = 64;
-/// With more labels than this, a distance transform over slopes beats trying all triples: they
-/// are level at 48, and it is 1.7 times as fast at 128. It gains sooner where steps are short.
-const FEW_LABELS: usize = 48;
-/// Tables for each clique are copied up to this many entries. With 5 labels the copies are a fifth
-/// quicker, and take ten times the memory; with 20 they are slower.
-const MAX_COPIED: usize = 1 << 19;
-/// With four taps and more labels than this, a message would take over 8 MB.
-const MAX_QUAD_LABELS: usize = 128;
-/// With more labels than this, a shared table would fall out of the cache.
-const MAX_TABLE_LABELS: usize = 512;
-/// Up to this many labels, trying all pairs or triples costs less than any set-up.
-const SMALL_TABLE_LABELS: usize = 16;
 
 /// Which kernel a family uses.
 pub enum Form {
@@ -139,9 +125,8 @@ impl Form {
             values.spacing(if is_polynomial { values.rounding } else { exact }).filter(clear);
         let (filter, labels) = (&taps.filter, term.domain.labels);
         let is_bend = || filter[0] == filter[2] && filter[1] == -2.0 * filter[0];
-        // Where steps are short, the patterns of four taps are few.
         let has_long_steps =
-            !values.is_shared() || 6.0 * taps.max_step >= values.most - values.least;
+            !values.is_shared() || LONG_STEPS * taps.max_step >= values.most - values.least;
         let has_many_labels = labels > if has_long_steps { FEW_LABELS } else { SMALL_TABLE_LABELS };
         match (line?, spacing) {
             (2, Some(spacing)) if !is_polynomial && taps.filter[0] == -taps.filter[1] => {

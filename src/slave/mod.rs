@@ -15,11 +15,13 @@ mod form;
 mod global;
 mod shortlists;
 mod traversal;
+mod tuning;
 
-pub use self::family::{Family, LONGEST_COUNT, Target};
+pub use self::family::{Family, Target};
 pub use self::global::{GlobalFactors, Purpose, Rows};
 pub use self::shortlists::Shortlists;
 pub use self::traversal::Traversal;
+pub use self::tuning::LONGEST_COUNT;
 use crate::kernel::Real;
 use crate::model::nodes::Label;
 

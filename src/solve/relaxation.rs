@@ -53,12 +53,10 @@ impl Relaxation {
         let prepared = match kept {
             Some(mut dual) => {
                 dual.reserve()?;
-                let changed = dual.follow_unaries(model, run.survey, &run.interrupt);
+                let changed = dual.follow_unaries(model, &run.interrupt);
                 changed.map(|changed| (dual, changed))
             }
-            None => {
-                Dual::new(model, run.survey, kind, &run.interrupt)?.map(|dual| (dual, Vec::new()))
-            }
+            None => Dual::new(model, kind, &run.interrupt)?.map(|dual| (dual, Vec::new())),
         };
         let (dual, changed) = prepared.ok_or_else(Interrupt::error)?;
         check_working_memory(model)?;

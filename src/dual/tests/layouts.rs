@@ -19,7 +19,7 @@ fn noise(random: &mut SmallRng, shape: &[usize], below: i32) -> ArrayD<f64> {
 fn dual(model: &Model, block_size: usize) -> Dual {
     let settings =
         Settings { block_size, ..Settings::new(model, (Decomposition::Auto, Walk::ByNodes)) };
-    Dual::with(model, &model.survey(), settings, &Interrupt::default()).unwrap().unwrap()
+    Dual::with(model, settings, &Interrupt::default()).unwrap().unwrap()
 }
 
 /// A grid with a box, or with a slanting line, whose cliques all have their own weights.

@@ -20,7 +20,6 @@ fn levels(case: &Case) -> Vec<Vectors> {
 
 fn slaves(
     case: &Case,
-    survey: &Survey,
     kind: (Decomposition, Walk),
     (vectors, block_size): (Vectors, usize),
 ) -> Dual {
@@ -28,7 +27,7 @@ fn slaves(
     let longest_count = if block_size % 2 == 1 { 0 } else { 99 };
     let settings =
         Settings { vectors, block_size, longest_count, ..Settings::new(&case.model, kind) };
-    Dual::with(&case.model, survey, settings, &Interrupt::default()).unwrap().unwrap()
+    Dual::with(&case.model, settings, &Interrupt::default()).unwrap().unwrap()
 }
 
 fn least(costs: &[f64]) -> f64 {
@@ -111,7 +110,7 @@ fn a_slave_has_the_exact_minimum_minimiser_and_min_marginals() {
         let optimum = least(&expected);
         for vectors in levels(case) {
             let kind = (Decomposition::Auto, Walk::ByNodes);
-            let mut dual = slaves(case, survey, kind, (vectors, random.random_range(1..12)));
+            let mut dual = slaves(case, kind, (vectors, random.random_range(1..12)));
             let (certificate, beliefs) = dual.beliefs(survey, &never).unwrap().unwrap();
             assert!(
                 certificate.bound <= optimum && is_close(certificate.bound, optimum),
@@ -127,7 +126,7 @@ fn a_slave_has_the_exact_minimum_minimiser_and_min_marginals() {
                     optimum + belief
                 );
             }
-            let whole = slaves(case, survey, (kind.0, Walk::ByChains), (vectors, 1));
+            let whole = slaves(case, (kind.0, Walk::ByChains), (vectors, 1));
             let mut master = Subgradient::default();
             if whole.families.len() == 1 {
                 let mut labels = survey.cheapest.clone();
@@ -162,7 +161,7 @@ fn averaging_never_lowers_the_bound_and_every_level_gives_the_scalar_answer() {
         let kind =
             (*[Decomposition::Auto, Decomposition::Cliques].choose(random).unwrap(), Walk::ByNodes);
         let answers = levels(case).into_iter().map(|vectors| {
-            let mut dual = slaves(case, survey, kind, (vectors, block_size));
+            let mut dual = slaves(case, kind, (vectors, block_size));
             let (all, mut last) = (Vec::from_iter(0..dual.blocks()), f64::NEG_INFINITY);
             for direction in Direction::BOTH.repeat(3) {
                 dual.average(
@@ -198,7 +197,6 @@ fn smoothed_averaging_and_subgradient_steps_keep_the_bound_valid() {
         let decomposition = *[Decomposition::Auto, Decomposition::Cliques].choose(random).unwrap();
         let mut dual = slaves(
             case,
-            survey,
             (decomposition, Walk::ByNodes),
             (Vectors::widest(case.model.labels(), 9), random.random_range(255..257)),
         );
@@ -208,7 +206,6 @@ fn smoothed_averaging_and_subgradient_steps_keep_the_bound_valid() {
 
         let mut dual = slaves(
             case,
-            survey,
             (decomposition, Walk::ByChains),
             (Vectors::widest(case.model.labels(), 9), random.random_range(255..257)),
         );
@@ -233,7 +230,7 @@ fn a_certificate_that_skips_unchanged_blocks_equals_a_full_one() {
     for_cases(200, grid, |case, survey, random| {
         let shape = (Vectors::widest(case.model.labels(), 9), random.random_range(2..4));
         let never = Interrupt::default();
-        let mut dual = slaves(case, survey, (Decomposition::Auto, Walk::ByNodes), shape);
+        let mut dual = slaves(case, (Decomposition::Auto, Walk::ByNodes), shape);
         for direction in Direction::BOTH.repeat(3) {
             let blocks: Vec<usize> =
                 (0..dual.blocks()).filter(|_| random.random_bool(0.3)).collect();

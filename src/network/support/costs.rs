@@ -38,8 +38,7 @@ pub fn greatest_finite_from(floor: f64, costs: &[f64]) -> f64 {
     fold_in_lanes(costs, floor, finite, |a, b| if a > b { a } else { b })
 }
 
-/// The first label of least cost. Two passes beat one that has to branch on every cost.
+/// The first label of least cost.
 pub fn cheapest(costs: &[f64]) -> u32 {
-    let lowest = least(costs);
-    costs.iter().position(|&cost| cost == lowest).unwrap_or(0) as u32
+    crate::base::number::cheapest(costs) as u32
 }

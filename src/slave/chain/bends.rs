@@ -14,7 +14,7 @@
 use std::ops::Range;
 
 use super::slopes::{Head, live_range};
-use super::{Filter, Kernel, PerClique, Sizes, Source, Step};
+use super::{Cursor, Filter, Kernel, PerClique, Sizes, Source};
 use crate::base::error::Result;
 use crate::base::number::{greater, lesser};
 use crate::kernel::{Lanes, Real, zip};
@@ -55,7 +55,7 @@ impl<T: Real> Bends<T> {
 
     /// The two costs of the clique that is centred on the slot.
     #[inline(always)]
-    fn costs(&self, step: &Step<T>) -> (T, T) {
+    fn costs(&self, step: &Cursor<T>) -> (T, T) {
         let clique = self.source.traversal.next_clique(step.site, 3);
         clique.map_or((T::ZERO, T::ZERO), |at| (self.costs.from(at)[0], self.costs.from(at)[1]))
     }
@@ -109,7 +109,7 @@ impl<T: Real> Bends<T> {
     }
 }
 
-/// Running minima are kept less `price * slope`, so that a row that they skip costs no work.
+/// Running minima are kept less `rate * slope`, so that a row that they skip costs no work.
 impl<T: Real> Kernel<T> for Bends<T> {
     fn sizes(&self) -> Sizes {
         let vectors = self.source.vectors;
@@ -129,7 +129,7 @@ impl<T: Real> Kernel<T> for Bends<T> {
     }
 
     #[inline(always)]
-    fn prepare(&self, v: impl Lanes<T>, step: &mut Step<T>) {
+    fn prepare(&self, v: impl Lanes<T>, step: &mut Cursor<T>) {
         let (all, best) = (0..v.stride(), &mut step.scratch[..v.stride()]);
         v.fill(best, v.splat(Head::read(step.behind).free));
         for slope in -self.steepest..self.steepest + 1 {
@@ -142,9 +142,9 @@ impl<T: Real> Kernel<T> for Bends<T> {
     }
 
     #[inline(always)]
-    fn gather(&self, v: impl Lanes<T>, step: &mut Step<T>, out: &mut [T]) {
+    fn gather(&self, v: impl Lanes<T>, step: &mut Cursor<T>, out: &mut [T]) {
         self.prepare(v, step);
-        let ((price, cap), all) = (self.costs(step), 0..v.stride());
+        let ((rate, cap), all) = (self.costs(step), 0..v.stride());
         let (behind, ahead) = step.scratch[..2 * v.stride()].split_at_mut(v.stride());
         v.fill(behind, v.infinity());
         v.fill(ahead, v.infinity());
@@ -163,7 +163,7 @@ impl<T: Real> Kernel<T> for Bends<T> {
             };
         }
         for slope in -self.steepest..self.steepest + 1 {
-            let shift = v.splat(price * T::round(slope as f64));
+            let shift = v.splat(rate * T::round(slope as f64));
             meet!(step.behind, slope, shift, behind, ahead);
             meet!(step.ahead, -slope, shift, ahead, behind);
         }
@@ -176,8 +176,8 @@ impl<T: Real> Kernel<T> for Bends<T> {
     }
 
     #[inline(always)]
-    fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
-        let ((price, cap), stride, lanes) =
+    fn emit(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> T {
+        let ((rate, cap), stride, lanes) =
             (self.costs(step), v.stride(), self.source.vectors.lanes);
         let leasts = &step.behind[self.leasts()..][..stride];
         let (least, live) = live_range(v, leasts, step.own, cap + self.largest_cap, 0);
@@ -204,7 +204,7 @@ impl<T: Real> Kernel<T> for Bends<T> {
         }
         v.fill(running, v.infinity());
         for slope in -self.steepest..self.steepest + 1 {
-            let shift = v.splat(price * T::round(slope as f64));
+            let shift = v.splat(rate * T::round(slope as f64));
             absorb!(slope, shift);
             let (labels, at) = self.leaving(v, slope, &live);
             let (to, best) = (&mut step.ahead[at..], &running[labels.clone()]);
@@ -214,7 +214,7 @@ impl<T: Real> Kernel<T> for Bends<T> {
         }
         v.fill(running, v.infinity());
         for slope in (-self.steepest..self.steepest + 1).rev() {
-            let shift = v.splat(-price * T::round(slope as f64));
+            let shift = v.splat(-rate * T::round(slope as f64));
             let (labels, at) = self.leaving(v, slope, &live);
             let (to, best) = (&mut step.ahead[at..], &running[labels.clone()]);
             for (best, own, to) in zip!(v.read(best), v.read(&own[labels]), v.write(to)) {

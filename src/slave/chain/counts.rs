@@ -1,6 +1,6 @@
 //! Small cardinality cliques. A cell holds a cost for each count of the nodes before it.
 
-use super::{Kernel, PerClique, Sizes, Source, Step};
+use super::{Cursor, Kernel, PerClique, Sizes, Source};
 use crate::base::error::Result;
 use crate::kernel::{COUNTED_LANES, Lanes, Real, zip};
 use crate::model::potential::Cardinality;
@@ -66,7 +66,7 @@ impl<T: Real> Kernel<T> for Counts<T> {
     }
 
     #[inline(always)]
-    fn gather(&self, v: impl Lanes<T>, step: &mut Step<T>, out: &mut [T]) {
+    fn gather(&self, v: impl Lanes<T>, step: &mut Cursor<T>, out: &mut [T]) {
         let (site, (before, after, _)) = (step.site, step.sides());
         let counts = (site.column as usize + 1).next_multiple_of(v.width());
         let (before, after) = (&before[self.lanes..][..counts], self.after(site, after));
@@ -82,7 +82,7 @@ impl<T: Real> Kernel<T> for Counts<T> {
     }
 
     #[inline(always)]
-    fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
+    fn emit(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> T {
         let n = v.width();
         let column = step.site.column as usize;
         let others = &mut step.scratch[..v.stride()];

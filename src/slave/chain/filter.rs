@@ -138,7 +138,13 @@ impl<T: Real> Filter<T> {
 
     /// `base` plus what a response costs, before the cap.
     #[inline(always)]
-    pub fn price<L: Lanes<T>>(&self, v: L, exact: bool, response: L::V, base: L::V) -> L::V {
+    pub fn response_cost<L: Lanes<T>>(
+        &self,
+        v: L,
+        exact: bool,
+        response: L::V,
+        base: L::V,
+    ) -> L::V {
         if exact {
             v.keep_if_le(v.abs(response), v.splat(self.tolerance), base)
         } else {

@@ -1,9 +1,7 @@
 //! Recognising labels whose vectors lie on a grid.
 
 use crate::model::vectors::Points;
-
-/// A grid may have this many cells per label, as a disc or a ball of displacements needs.
-const MAX_CELLS_PER_LABEL: usize = 4;
+use crate::slave::tuning::MAX_CELLS_PER_LABEL;
 
 /// All combinations of some coordinates, among which are the labels' vectors.
 pub struct Grid {

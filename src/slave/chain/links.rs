@@ -1,7 +1,7 @@
 //! Messages across one pairwise clique, for each kind of cost.
 
-use super::pairs::Link;
-use super::{Filter, PerClique, Sizes, Source, Step};
+use super::pairs::PairKernel;
+use super::{Cursor, Filter, PerClique, Sizes, Source};
 use crate::base::error::Result;
 use crate::kernel::{Lanes, Real, Vectors, zip};
 use crate::model::potential::{Potts, TruncatedFilter};
@@ -17,7 +17,7 @@ impl<T: Real> PottsLink<T> {
     }
 }
 
-impl<T: Real> Link<T> for PottsLink<T> {
+impl<T: Real> PairKernel<T> for PottsLink<T> {
     const LIGHT: bool = true;
 
     fn sizes(&self) -> Sizes {
@@ -25,7 +25,7 @@ impl<T: Real> Link<T> for PottsLink<T> {
     }
 
     #[inline(always)]
-    fn cross(&self, v: impl Lanes<T>, _: &Source, clique: usize, step: &mut Step<T>) -> T {
+    fn cross(&self, v: impl Lanes<T>, _: &Source, clique: usize, step: &mut Cursor<T>) -> T {
         let penalty = v.splat(self.0.at(clique));
         for cost in v.write(&mut step.ahead[..v.stride()]) {
             v.store(cost, v.min(v.load(cost), penalty));
@@ -73,7 +73,7 @@ impl<T: Real> RampLink<T> {
     }
 }
 
-impl<T: Real> Link<T> for RampLink<T> {
+impl<T: Real> PairKernel<T> for RampLink<T> {
     fn sizes(&self) -> Sizes {
         self.sizes
     }
@@ -83,7 +83,7 @@ impl<T: Real> Link<T> for RampLink<T> {
     }
 
     #[inline(always)]
-    fn cross(&self, v: impl Lanes<T>, _: &Source, clique: usize, step: &mut Step<T>) -> T {
+    fn cross(&self, v: impl Lanes<T>, _: &Source, clique: usize, step: &mut Cursor<T>) -> T {
         let (costs, row) = (self.costs.from(clique), &mut step.ahead[..v.stride()]);
         // Labels beyond the reach of all that beat the cap just get the cap.
         let mut near = 0..row.len();
@@ -96,13 +96,13 @@ impl<T: Real> Link<T> for RampLink<T> {
         }
         for &jump in &self.jumps {
             let row = &mut row[near.clone()];
-            let price = v.splat(costs[0] * T::of(jump as f64));
+            let paid = v.splat(costs[0] * T::of(jump as f64));
             match jump {
-                1 if 1 < v.width() => jump_within(v, row, 1, price),
-                2 if 2 < v.width() => jump_within(v, row, 2, price),
-                4 if 4 < v.width() => jump_within(v, row, 4, price),
-                8 if 8 < v.width() => jump_within(v, row, 8, price),
-                _ => jump_across(v, row, jump, price, step.scratch),
+                1 if 1 < v.width() => jump_within(v, row, 1, paid),
+                2 if 2 < v.width() => jump_within(v, row, 2, paid),
+                4 if 4 < v.width() => jump_within(v, row, 4, paid),
+                8 if 8 < v.width() => jump_within(v, row, 8, paid),
+                _ => jump_across(v, row, jump, paid, step.scratch),
             }
         }
         for cost in v.write(row) {
@@ -112,15 +112,15 @@ impl<T: Real> Link<T> for RampLink<T> {
     }
 }
 
-/// Lets each label take the cost of those `jump` away, plus `price`. The shifts stay in registers:
+/// Lets each label take the cost of those `jump` away, plus `paid`. The shifts stay in registers:
 /// loading across two fresh stores would stall for longer than the whole step takes.
 #[inline(always)]
-fn jump_within<T: Real, L: Lanes<T>>(v: L, row: &mut [T], jump: usize, price: L::V) {
+fn jump_within<T: Real, L: Lanes<T>>(v: L, row: &mut [T], jump: usize, paid: L::V) {
     let (mut before, mut here) = (v.infinity(), v.load(row));
     for at in (0..row.len()).step_by(L::N) {
         let after = if at + L::N < row.len() { v.load(&row[at + L::N..]) } else { v.infinity() };
         let nearby = v.min(v.slide(before, here, L::N - jump), v.slide(here, after, jump));
-        v.store(&mut row[at..], v.min(here, nearby + price));
+        v.store(&mut row[at..], v.min(here, nearby + paid));
         (before, here) = (here, after);
     }
 }
@@ -131,12 +131,12 @@ fn jump_across<T: Real, L: Lanes<T>>(
     v: L,
     row: &mut [T],
     jump: usize,
-    price: L::V,
+    paid: L::V,
     scratch: &mut [T],
 ) {
     let jumped = &mut scratch[..row.len()];
     for (to, cost) in zip!(v.write(jumped), v.read(row)) {
-        v.store(to, cost + price);
+        v.store(to, cost + paid);
     }
     for (to, from) in [(jump, 0), (0, jump)] {
         for (cost, jumped) in zip!(v.write(&mut row[to..]), v.read(&jumped[from..])) {
@@ -153,7 +153,7 @@ pub fn filter_work(labels: usize, vectors: Vectors) -> usize {
     6 * labels * vectors.counted()
 }
 
-impl<T: Real> Link<T> for FilterLink<T> {
+impl<T: Real> PairKernel<T> for FilterLink<T> {
     fn sizes(&self) -> Sizes {
         Sizes { cell: 0, scratch: self.0.stride, work: filter_work(self.0.labels, self.0.vectors) }
     }
@@ -163,7 +163,7 @@ impl<T: Real> Link<T> for FilterLink<T> {
     }
 
     #[inline(always)]
-    fn cross(&self, v: impl Lanes<T>, source: &Source, clique: usize, step: &mut Step<T>) -> T {
+    fn cross(&self, v: impl Lanes<T>, source: &Source, clique: usize, step: &mut Cursor<T>) -> T {
         let filter = &self.0;
         let next = source.traversal.neighbour(&source.term.cliques, step.site, step.is_forward());
         let (row, costs) = (&mut step.ahead[..v.stride()], &mut step.scratch[..v.stride()]);
@@ -176,8 +176,8 @@ impl<T: Real> Link<T> for FilterLink<T> {
             }
             for (best, y) in zip!(v.write(row), v.read(filter.values(next))) {
                 let response = v.splat(taps[0] * x) + v.splat(taps[1]) * y;
-                let price = filter.price(v, filter.exact, response, v.splat(cost));
-                v.store(best, v.min(v.load(best), filter.if_near(v, v.splat(x), y, price)));
+                let paid = filter.response_cost(v, filter.exact, response, v.splat(cost));
+                v.store(best, v.min(v.load(best), filter.if_near(v, v.splat(x), y, paid)));
             }
         }
         T::ZERO

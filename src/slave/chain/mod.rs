@@ -106,7 +106,7 @@ impl<T: Real> PerClique<T> {
 }
 
 /// One slot, seen in the direction of the walk. The slices may run on past their cells.
-pub struct Step<'a, T> {
+pub struct Cursor<'a, T> {
     site: &'a Site,
     direction: Direction,
     behind: &'a mut [T],
@@ -116,7 +116,7 @@ pub struct Step<'a, T> {
     scratch: &'a mut [T],
 }
 
-impl<T: Real> Step<'_, T> {
+impl<T: Real> Cursor<'_, T> {
     /// The cells before and after the slot, whichever way the walk goes, and the scratch.
     #[inline(always)]
     fn sides(&mut self) -> (&[T], &[T], &mut [T]) {
@@ -160,7 +160,7 @@ pub struct Sizes {
 /// A zeroed cell must read as a harmless message, since that is what a first sweep finds ahead.
 /// Cells beyond a chain's end are shared, so a kernel may only write there what every chain would.
 pub trait Kernel<T: Real>: Send + Sync + 'static {
-    /// Whether a copy for rows of one vector pays.
+    /// Whether copies for rows of one vector and of two pay.
     const NARROWS: bool = false;
     /// Whether a step is so short that copies for each direction and action pay as well. Such a
     /// kernel has nothing to prepare.
@@ -183,17 +183,17 @@ pub trait Kernel<T: Real>: Send + Sync + 'static {
     }
 
     /// Does the part of a gather that the emit relies on.
-    fn prepare(&self, _v: impl Lanes<T>, _step: &mut Step<T>) {}
+    fn prepare(&self, _v: impl Lanes<T>, _step: &mut Cursor<T>) {}
 
     /// Writes the min-marginals to `out`.
-    fn gather(&self, v: impl Lanes<T>, step: &mut Step<T>, out: &mut [T]);
+    fn gather(&self, v: impl Lanes<T>, step: &mut Cursor<T>, out: &mut [T]);
 
     /// Writes the next message to the cell ahead, and returns the constant taken out of it.
-    fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T;
+    fn emit(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> T;
 
     /// The node's label in the chain's minimiser, if the kernel has a quicker way than to gather
     /// and to emit with the label held. It may leave notes for the next slot in the cell ahead.
-    fn backtrack(&self, _v: impl Lanes<T>, _step: &mut Step<T>) -> Option<usize> {
+    fn backtrack(&self, _v: impl Lanes<T>, _step: &mut Cursor<T>) -> Option<usize> {
         None
     }
 }
@@ -253,7 +253,7 @@ impl<T: Real, K: Kernel<T>> Job<T> for BatchJob<'_, K, T> {
     fn run(self, v: impl Lanes<T>) -> Offset {
         use Action::*;
         use Direction::*;
-        if const { K::LIGHT } && v.is_narrow() {
+        if const { K::LIGHT } && (v.is_narrow() || v.is_double()) {
             match (self.1.action, self.1.direction) {
                 (Gather, Forward) if const { !T::CERTIFIES } => {
                     return self.steps(v, Gather, Forward);
@@ -295,7 +295,7 @@ impl<T: Real, K: Kernel<T>> BatchJob<'_, K, T> {
             let (behind, ahead) =
                 if direction == Direction::Forward { (before, after) } else { (after, before) };
             let site = &slot.site.shifted(batch.shift);
-            let mut step = Step { site, direction, behind, ahead, own, scratch: batch.scratch };
+            let mut step = Cursor { site, direction, behind, ahead, own, scratch: batch.scratch };
             let is_last = slot.site.is_last(direction);
             if action == Action::Backtrack
                 && let Some(label) = kernel.backtrack(v, &mut step)

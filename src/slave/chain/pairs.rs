@@ -1,10 +1,10 @@
 //! Chains of pairwise cliques. A cell holds one number per label of the node that it enters.
 
-use super::{Kernel, Sizes, Source, Step};
+use super::{Cursor, Kernel, Sizes, Source};
 use crate::kernel::{Lanes, Real, zip};
 
 /// How a message crosses one pairwise clique.
-pub trait Link<T: Real>: Send + Sync + 'static {
+pub trait PairKernel<T: Real>: Send + Sync + 'static {
     /// As for a [`Kernel`].
     const NARROWS: bool = false;
     const LIGHT: bool = false;
@@ -18,7 +18,7 @@ pub trait Link<T: Real>: Send + Sync + 'static {
 
     /// Turns the cost of each label at this node, which is in `step.ahead` and at least 0, into
     /// that of each label at the next. Returns a constant that is left out.
-    fn cross(&self, v: impl Lanes<T>, source: &Source, clique: usize, step: &mut Step<T>) -> T;
+    fn cross(&self, v: impl Lanes<T>, source: &Source, clique: usize, step: &mut Cursor<T>) -> T;
 }
 
 pub struct Pairs<L> {
@@ -26,7 +26,7 @@ pub struct Pairs<L> {
     pub link: L,
 }
 
-impl<T: Real, L: Link<T>> Kernel<T> for Pairs<L> {
+impl<T: Real, L: PairKernel<T>> Kernel<T> for Pairs<L> {
     const NARROWS: bool = L::NARROWS;
     const LIGHT: bool = L::LIGHT;
 
@@ -40,7 +40,7 @@ impl<T: Real, L: Link<T>> Kernel<T> for Pairs<L> {
     }
 
     #[inline(always)]
-    fn gather(&self, v: impl Lanes<T>, step: &mut Step<T>, out: &mut [T]) {
+    fn gather(&self, v: impl Lanes<T>, step: &mut Cursor<T>, out: &mut [T]) {
         let (behind, ahead) = (&step.behind[..v.stride()], &step.ahead[..v.stride()]);
         for (out, behind, ahead, own) in
             zip!(v.write(out), v.read(behind), v.read(ahead), v.read(step.own))
@@ -50,7 +50,7 @@ impl<T: Real, L: Link<T>> Kernel<T> for Pairs<L> {
     }
 
     #[inline(always)]
-    fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
+    fn emit(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> T {
         let (behind, ahead) = (&step.behind[..v.stride()], &mut step.ahead[..v.stride()]);
         for (sum, behind, own) in zip!(v.write(ahead), v.read(behind), v.read(step.own)) {
             v.store(sum, behind + own);

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{Kernel, Sizes, Source, Step};
+use super::{Cursor, Kernel, Sizes, Source};
 use crate::base::error::Result;
 use crate::base::memory::check_fits;
 use crate::base::number::lesser;
@@ -17,9 +17,9 @@ pub struct PatternPaths<T> {
     automaton: Arc<Automaton>,
     /// The patterns' costs before weights, if all cliques share them but they are not stored.
     shared: Option<Vec<f64>>,
-    /// The prices, if all cliques have the same.
+    /// The scaled costs, if all cliques have the same.
     uniform: Option<Vec<T>>,
-    /// The prices where no clique ends.
+    /// The scaled costs where no clique ends.
     free: Vec<T>,
 }
 
@@ -35,39 +35,39 @@ impl<T: Real> PatternPaths<T> {
             kernel.shared = Some(kernel.automaton.costs(term, kernel.automaton.sample).collect());
         }
         if term.is_uniform() {
-            let mut prices = kernel.free.clone();
-            kernel.write_prices(kernel.automaton.sample, &mut prices);
-            kernel.uniform = Some(prices);
+            let mut scaled = kernel.free.clone();
+            kernel.write_costs(kernel.automaton.sample, &mut scaled);
+            kernel.uniform = Some(scaled);
         }
         Ok(kernel)
     }
 
-    /// Writes the default's price, then each pattern's.
-    fn write_prices(&self, clique: usize, prices: &mut [T]) {
+    /// Writes the default's scaled cost, then each pattern's.
+    fn write_costs(&self, clique: usize, scaled: &mut [T]) {
         let (source, term) = (&self.source, &self.source.term);
         let floor = source.factor * term.span(clique).least;
         // An infinite cost that a negative weight meets belongs to a labelling that cannot occur.
-        let price = |cost: f64| T::of((source.scaled(clique, cost) - floor).abs());
-        prices[0] = price(term.potential.default_cost(clique));
+        let scale = |cost: f64| T::of((source.scaled(clique, cost) - floor).abs());
+        scaled[0] = scale(term.potential.default_cost(clique));
         match self.shared.as_deref().or_else(|| term.potential.pattern_costs(clique)) {
-            Some(costs) => zip!(&mut prices[1..], costs).for_each(|(to, &cost)| *to = price(cost)),
-            None => zip!(&mut prices[1..], self.automaton.costs(term, clique))
-                .for_each(|(to, cost)| *to = price(cost)),
+            Some(costs) => zip!(&mut scaled[1..], costs).for_each(|(to, &cost)| *to = scale(cost)),
+            None => zip!(&mut scaled[1..], self.automaton.costs(term, clique))
+                .for_each(|(to, cost)| *to = scale(cost)),
         }
     }
 
     #[inline(always)]
     fn layer<'a>(&'a self, site: &Site, scratch: &'a mut [T]) -> (&'a Layer, &'a [T]) {
         let phase = self.source.traversal.phase(site);
-        let prices = match (phase.clique.filter(|_| phase.closes), &self.uniform) {
+        let scaled = match (phase.clique.filter(|_| phase.closes), &self.uniform) {
             (None, _) => &self.free,
-            (_, Some(prices)) => prices,
+            (_, Some(scaled)) => scaled,
             (Some(clique), None) => {
-                self.write_prices(clique, scratch);
+                self.write_costs(clique, scratch);
                 &*scratch
             }
         };
-        (&self.automaton.layers[phase.row], prices)
+        (&self.automaton.layers[phase.row], scaled)
     }
 
     fn states_after(&self, row: usize) -> usize {
@@ -94,11 +94,11 @@ impl<T: Real> Kernel<T> for PatternPaths<T> {
     }
 
     #[inline(always)]
-    fn gather(&self, v: impl Lanes<T>, step: &mut Step<T>, out: &mut [T]) {
+    fn gather(&self, v: impl Lanes<T>, step: &mut Cursor<T>, out: &mut [T]) {
         let (site, (before, after, scratch)) = (step.site, step.sides());
-        let (layer, prices) = self.layer(site, scratch);
+        let (layer, scaled) = self.layer(site, scratch);
         let wildcard = if layer.has_wildcard {
-            before[WILDCARD] + prices[0] + after[WILDCARD]
+            before[WILDCARD] + scaled[0] + after[WILDCARD]
         } else {
             T::INFINITY
         };
@@ -107,7 +107,7 @@ impl<T: Real> Kernel<T> for PatternPaths<T> {
             let mut best = [wildcard, T::INFINITY];
             for step in moves {
                 let cost = before[step.from as usize]
-                    + prices[step.price as usize]
+                    + scaled[step.cost_index as usize]
                     + after[step.to as usize];
                 best = [best[1], v.min_scalar(best[0], cost)];
             }
@@ -119,15 +119,15 @@ impl<T: Real> Kernel<T> for PatternPaths<T> {
     }
 
     #[inline(always)]
-    fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
+    fn emit(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> T {
         let (forward, row) = (step.is_forward(), self.source.traversal.phase(step.site).row);
-        let (layer, prices) = self.layer(step.site, step.scratch);
+        let (layer, scaled) = self.layer(step.site, step.scratch);
         let states = if forward { self.states_after(row) } else { layer.states };
         let behind = &*step.behind;
         let ahead = &mut step.ahead[..states.next_multiple_of(v.width())];
         v.fill(ahead, v.infinity());
         if layer.has_wildcard {
-            ahead[WILDCARD] = behind[WILDCARD] + prices[0] + v.first(v.least_of(step.own));
+            ahead[WILDCARD] = behind[WILDCARD] + scaled[0] + v.first(v.least_of(step.own));
         }
         for (label, moves) in layer.by_label() {
             let own = step.own[label];
@@ -136,7 +136,7 @@ impl<T: Real> Kernel<T> for PatternPaths<T> {
             }
             for step in moves {
                 let (from, to) = if forward { (step.from, step.to) } else { (step.to, step.from) };
-                let cost = behind[from as usize] + prices[step.price as usize] + own;
+                let cost = behind[from as usize] + scaled[step.cost_index as usize] + own;
                 ahead[to as usize] = v.min_scalar(ahead[to as usize], cost);
             }
         }

@@ -1,8 +1,8 @@
 //! Messages across a seam, or a distance between arbitrary vectors. Each cost is computed from the
 //! model's vectors when it is needed, so nothing is stored per clique.
 
-use super::pairs::Link;
-use super::{Sizes, Source, Step};
+use super::pairs::PairKernel;
+use super::{Cursor, Sizes, Source};
 use crate::base::number::lesser;
 use crate::kernel::{Lanes, Real, zip};
 use crate::model::costs::Costs;
@@ -115,7 +115,7 @@ fn powers<T: Real>(x: T, others: &[T], power: f64) -> [T; 16] {
     powers
 }
 
-impl<T: Real> Link<T> for PointLink {
+impl<T: Real> PairKernel<T> for PointLink {
     const NARROWS: bool = true;
 
     fn sizes(&self) -> Sizes {
@@ -127,7 +127,7 @@ impl<T: Real> Link<T> for PointLink {
     }
 
     #[inline(always)]
-    fn cross(&self, v: impl Lanes<T>, source: &Source, clique: usize, step: &mut Step<T>) -> T {
+    fn cross(&self, v: impl Lanes<T>, source: &Source, clique: usize, step: &mut Cursor<T>) -> T {
         let (term, given, stride) = (&*source.term, arguments(&source.term), v.stride());
         let next = source.traversal.neighbour(&term.cliques, step.site, step.is_forward());
         let (row, weight) = (&mut step.ahead[..stride], source.scaled(clique, 1.0));
@@ -162,21 +162,21 @@ impl<T: Real> Link<T> for PointLink {
                 continue;
             }
             for (lane, best) in zip!((0..).step_by(v.width()), v.write(row)) {
-                let mut price;
+                let mut pair_cost;
                 if given.penalty.is_some() {
                     let near = v.sqrt(apart(v, (here, label), (here, lane), 2.0));
                     let far = v.sqrt(apart(v, (there, label), (there, lane), 2.0));
                     let differs = v.abs(lanes - v.splat(T::round(label as f64 - lane as f64)));
                     let paid = v.hard_min(differs, v.splat(T::of(1.0))) * penalty;
-                    price = v.hard_min(scale * near, cap) + v.hard_min(scale * far, cap) + paid;
+                    pair_cost = v.hard_min(scale * near, cap) + v.hard_min(scale * far, cap) + paid;
                 } else {
                     let distance = apart(v, (here, label), (there, lane), given.power);
-                    price = v.hard_min(scale * distance, cap);
+                    pair_cost = v.hard_min(scale * distance, cap);
                 }
                 if weight < 0.0 {
-                    price = v.max(v.splat(spread) - price, v.splat(T::ZERO));
+                    pair_cost = v.max(v.splat(spread) - pair_cost, v.splat(T::ZERO));
                 }
-                v.store(best, v.min(v.load(best), v.splat(cost) + price));
+                v.store(best, v.min(v.load(best), v.splat(cost) + pair_cost));
             }
         }
         T::ZERO

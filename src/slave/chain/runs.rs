@@ -3,7 +3,7 @@
 //! A cell holds the *wildcard* cost, of any labelling, then a row for each length of run: row `r`
 //! at label `l` is for `r` whole columns of `l`, and as much of the current one as has been seen.
 
-use super::{Kernel, PerClique, Sizes, Source, Step};
+use super::{Cursor, Kernel, PerClique, Sizes, Source};
 use crate::base::error::Result;
 use crate::kernel::{Lanes, Real, zip};
 use crate::model::potential::RobustPnPotts;
@@ -14,7 +14,7 @@ pub struct Runs<T, const DEPTH: usize> {
     source: Source,
     depth: usize,
     /// For each clique a row of costs, infinite beyond the labels, and then its default.
-    prices: PerClique<T>,
+    costs: PerClique<T>,
     /// What a node outside the run's label adds, for robust cliques.
     slopes: Option<PerClique<T>>,
 }
@@ -27,7 +27,7 @@ impl<T: Real, const DEPTH: usize> Runs<T, DEPTH> {
         let potential = &term.potential;
         let shared = term.potential.is_shared();
         let zeros = vec![0.0; labels];
-        let prices = source.per_clique(shared, stride + 1, |clique, row: &mut [T]| {
+        let costs = source.per_clique(shared, stride + 1, |clique, row: &mut [T]| {
             let (costs, default) = match robust {
                 Some(robust) => (robust.costs.row(clique), robust.default.at(clique)),
                 None => (
@@ -36,10 +36,10 @@ impl<T: Real, const DEPTH: usize> Runs<T, DEPTH> {
                 ),
             };
             let floor = source.factor * term.span(clique).least;
-            let price = |cost| T::of(source.scaled(clique, cost) - floor);
-            zip!(&mut *row, costs).for_each(|(to, &cost)| *to = price(cost));
+            let scaled = |cost| T::of(source.scaled(clique, cost) - floor);
+            zip!(&mut *row, costs).for_each(|(to, &cost)| *to = scaled(cost));
             row[labels..stride].fill(T::INFINITY);
-            row[stride] = price(default);
+            row[stride] = scaled(default);
         })?;
         let slopes = robust.map(|robust| {
             source.per_clique(shared, stride, |clique, row: &mut [T]| {
@@ -52,7 +52,7 @@ impl<T: Real, const DEPTH: usize> Runs<T, DEPTH> {
         Ok(Self {
             source: source.clone(),
             depth: source.traversal.cross_section(0).1,
-            prices,
+            costs,
             slopes: slopes.transpose()?,
         })
     }
@@ -70,16 +70,16 @@ impl<T: Real, const DEPTH: usize> Runs<T, DEPTH> {
     /// The default and the costs that closing the column pays. Before the first clique ends, the
     /// longest run cannot exist, so any row does for its costs.
     #[inline(always)]
-    fn prices(&self, v: impl Lanes<T>, clique: Option<usize>) -> (T, &[T]) {
-        let row = &self.prices.from(clique.unwrap_or(0))[..=v.stride()];
+    fn paid_at(&self, v: impl Lanes<T>, clique: Option<usize>) -> (T, &[T]) {
+        let row = &self.costs.from(clique.unwrap_or(0))[..=v.stride()];
         (if clique.is_some() { row[v.stride()] } else { T::ZERO }, &row[..v.stride()])
     }
 
     /// The step with its cells cut to size, which spares all later bounds checks.
     #[inline(always)]
-    fn trimmed<'a>(&self, v: impl Lanes<T>, step: &'a mut Step<T>) -> Step<'a, T> {
+    fn trimmed<'a>(&self, v: impl Lanes<T>, step: &'a mut Cursor<T>) -> Cursor<'a, T> {
         let len = Self::row(v, self.depth());
-        Step {
+        Cursor {
             behind: &mut step.behind[..len],
             ahead: &mut step.ahead[..len],
             scratch: &mut [],
@@ -101,9 +101,9 @@ impl<T: Real, const DEPTH: usize> Runs<T, DEPTH> {
         after: &[T],
         run: usize,
         at: usize,
-        prices: Option<(T, &[T])>,
+        paid: Option<(T, &[T])>,
     ) -> L::V {
-        match prices {
+        match paid {
             None => v.load(&after[Self::row(v, run) + at..]),
             Some((default, _)) if run + 1 < self.depth() => {
                 v.load(&after[Self::row(v, run + 1) + at..]) + v.splat(default)
@@ -115,7 +115,7 @@ impl<T: Real, const DEPTH: usize> Runs<T, DEPTH> {
 
     /// What the node adds to a run, relative to its cheapest label.
     #[inline(always)]
-    fn joining<L: Lanes<T>>(&self, v: L, step: &Step<T>, at: usize, least: L::V) -> L::V {
+    fn joining<L: Lanes<T>>(&self, v: L, step: &Cursor<T>, at: usize, least: L::V) -> L::V {
         let own = v.load(&step.own[at..]) - v.finite(least);
         match self.slopes(step.site) {
             Some(slopes) => v.min(own, v.load(&slopes[at..])),
@@ -127,12 +127,12 @@ impl<T: Real, const DEPTH: usize> Runs<T, DEPTH> {
     fn forward<L: Lanes<T>>(
         &self,
         v: L,
-        step: &mut Step<T>,
+        step: &mut Cursor<T>,
         least: L::V,
-        prices: Option<(T, &[T])>,
+        paid: Option<(T, &[T])>,
     ) -> T {
         let (stride, last) = (v.stride(), self.depth() - 1);
-        let Some((default, costs)) = prices else {
+        let Some((default, costs)) = paid else {
             v.store(step.ahead, v.load(step.behind));
             for at in (0..stride).step_by(L::N) {
                 let own = self.joining(v, step, at, least);
@@ -175,18 +175,17 @@ impl<T: Real, const DEPTH: usize> Runs<T, DEPTH> {
     fn reverse<L: Lanes<T>>(
         &self,
         v: L,
-        step: &mut Step<T>,
+        step: &mut Cursor<T>,
         least: L::V,
-        prices: Option<(T, &[T])>,
+        paid: Option<(T, &[T])>,
         opens: bool,
     ) -> T {
-        let wildcard =
-            v.load(step.behind) + v.splat(prices.map_or(T::ZERO, |(default, _)| default));
+        let wildcard = v.load(step.behind) + v.splat(paid.map_or(T::ZERO, |(default, _)| default));
         let (mut fresh, mut lowest) = (v.infinity(), wildcard);
         for at in (0..v.stride()).step_by(L::N) {
             let own = self.joining(v, step, at, least);
             for run in 0..self.depth() {
-                let cost = self.onward(v, step.behind, run, at, prices) + own;
+                let cost = self.onward(v, step.behind, run, at, paid) + own;
                 v.store(&mut step.ahead[Self::row(v, run) + at..], cost);
                 lowest = v.hard_min(lowest, cost);
                 if run == 0 && opens {
@@ -226,22 +225,21 @@ impl<T: Real, const DEPTH: usize> Kernel<T> for Runs<T, DEPTH> {
     }
 
     #[inline(always)]
-    fn gather(&self, v: impl Lanes<T>, step: &mut Step<T>, out: &mut [T]) {
+    fn gather(&self, v: impl Lanes<T>, step: &mut Cursor<T>, out: &mut [T]) {
         let (phase, step) = (self.source.traversal.phase(step.site), &mut self.trimmed(v, step));
-        let prices = if phase.closes { Some(self.prices(v, phase.clique)) } else { None };
+        let paid = if phase.closes { Some(self.paid_at(v, phase.clique)) } else { None };
         let (before, after, _) = step.sides();
-        let mut wildcard = v.load(before)
-            + v.load(after)
-            + v.splat(prices.map_or(T::ZERO, |(default, _)| default));
+        let mut wildcard =
+            v.load(before) + v.load(after) + v.splat(paid.map_or(T::ZERO, |(default, _)| default));
         let n = v.width();
         for (out, at) in zip!(v.write(out), (0..).step_by(n)) {
             let mut best =
-                v.load(&before[Self::row(v, 0) + at..]) + self.onward(v, after, 0, at, prices);
+                v.load(&before[Self::row(v, 0) + at..]) + self.onward(v, after, 0, at, paid);
             for run in 1..self.depth() {
                 best = v.min(
                     best,
                     v.load(&before[Self::row(v, run) + at..])
-                        + self.onward(v, after, run, at, prices),
+                        + self.onward(v, after, run, at, paid),
                 );
             }
             v.store(out, best);
@@ -259,14 +257,14 @@ impl<T: Real, const DEPTH: usize> Kernel<T> for Runs<T, DEPTH> {
     }
 
     #[inline(always)]
-    fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
+    fn emit(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> T {
         let step = &mut self.trimmed(v, step);
         let (phase, least) = (self.source.traversal.phase(step.site), v.least_of(step.own));
-        let prices = if phase.closes { Some(self.prices(v, phase.clique)) } else { None };
+        let paid = if phase.closes { Some(self.paid_at(v, phase.clique)) } else { None };
         v.first(least)
             + match step.direction {
-                Direction::Forward => self.forward(v, step, least, prices),
-                Direction::Reverse => self.reverse(v, step, least, prices, phase.row == 0),
+                Direction::Forward => self.forward(v, step, least, paid),
+                Direction::Reverse => self.reverse(v, step, least, paid, phase.row == 0),
             }
     }
 }

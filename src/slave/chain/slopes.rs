@@ -10,7 +10,7 @@
 use std::iter::repeat;
 use std::ops::Range;
 
-use super::{Kernel, PerClique, Sizes, Source, Step};
+use super::{Cursor, Kernel, PerClique, Sizes, Source};
 use crate::base::error::Result;
 use crate::base::number::{greater, lesser};
 use crate::kernel::{Lanes, Real, zip};
@@ -87,7 +87,7 @@ impl<T: Real> Slopes<T> {
 
     /// The penalty of the clique that is centred on the slot.
     #[inline(always)]
-    fn penalty(&self, step: &Step<T>) -> T {
+    fn penalty(&self, step: &Cursor<T>) -> T {
         self.source
             .traversal
             .next_clique(step.site, 3)
@@ -123,7 +123,7 @@ impl<T: Real> Kernel<T> for Slopes<T> {
     }
 
     #[inline(always)]
-    fn prepare(&self, v: impl Lanes<T>, step: &mut Step<T>) {
+    fn prepare(&self, v: impl Lanes<T>, step: &mut Cursor<T>) {
         let (head, n) = (Head::read(step.behind), v.width());
         let (leasts, rest) = step.behind[self.leasts()..].split_at_mut(v.stride());
         let pitch = head.len + self.margin;
@@ -139,7 +139,7 @@ impl<T: Real> Kernel<T> for Slopes<T> {
     }
 
     #[inline(always)]
-    fn gather(&self, v: impl Lanes<T>, step: &mut Step<T>, out: &mut [T]) {
+    fn gather(&self, v: impl Lanes<T>, step: &mut Cursor<T>, out: &mut [T]) {
         self.prepare(v, step);
         let (behind, ahead, n) = (&*step.behind, &*step.ahead, v.width());
         let (penalty, leasts) = (v.splat(self.penalty(step)), self.leasts());
@@ -164,7 +164,7 @@ impl<T: Real> Kernel<T> for Slopes<T> {
     }
 
     #[inline(always)]
-    fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
+    fn emit(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> T {
         let (stride, n, steepest, margin) = (v.stride(), v.width(), self.steepest, self.margin);
         let penalty = self.penalty(step);
         let forward = step.is_forward();
@@ -203,7 +203,7 @@ impl<T: Real> Kernel<T> for Slopes<T> {
     }
 
     #[inline(always)]
-    fn backtrack(&self, v: impl Lanes<T>, step: &mut Step<T>) -> Option<usize> {
+    fn backtrack(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> Option<usize> {
         let (site, [earlier, last], to) = (step.site, step.noted(), Head::read(step.ahead));
         let ended = if site.column < 2 { T::ZERO } else { self.penalties.at(site.clique as usize) };
         let (penalty, leasts) = (self.penalty(step), &step.ahead[self.leasts()..]);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::pairs::Link;
-use super::{PerClique, Sizes, Source, Step};
+use super::pairs::PairKernel;
+use super::{Cursor, PerClique, Sizes, Source};
 use crate::base::error::Result;
 use crate::base::memory::{self, Buffer};
 use crate::base::number::least;
@@ -108,7 +108,7 @@ impl<T: Real> TableLink<T> {
     }
 }
 
-impl<T: Real> Link<T> for TableLink<T> {
+impl<T: Real> PairKernel<T> for TableLink<T> {
     const LIGHT: bool = true;
 
     fn sizes(&self) -> Sizes {
@@ -116,7 +116,7 @@ impl<T: Real> Link<T> for TableLink<T> {
     }
 
     #[inline(always)]
-    fn cross(&self, v: impl Lanes<T>, _: &Source, clique: usize, step: &mut Step<T>) -> T {
+    fn cross(&self, v: impl Lanes<T>, _: &Source, clique: usize, step: &mut Cursor<T>) -> T {
         let (row, costs) = (&mut step.ahead[..v.stride()], &mut step.scratch[..v.stride()]);
         let &[weight, shift, spread] = &self.weights.from(clique)[..3] else { unreachable!() };
         if weight == T::ZERO {
@@ -191,7 +191,7 @@ impl StoredLink {
     fn cross_table<T: Real, L: Lanes<T>, F: Copy + Default>(
         &self,
         v: L,
-        step: &mut Step<T>,
+        step: &mut Cursor<T>,
         entries: &[F],
         convert: impl Fn(F) -> T + Copy,
         weight: T,
@@ -241,7 +241,7 @@ fn padded<F: Copy + Default>(entries: &[F]) -> [F; 16] {
     std::array::from_fn(|at| entries.get(at).copied().unwrap_or_default())
 }
 
-impl<T: Real> Link<T> for StoredLink {
+impl<T: Real> PairKernel<T> for StoredLink {
     const NARROWS: bool = true;
 
     fn sizes(&self) -> Sizes {
@@ -249,7 +249,7 @@ impl<T: Real> Link<T> for StoredLink {
     }
 
     #[inline(always)]
-    fn cross(&self, v: impl Lanes<T>, source: &Source, clique: usize, step: &mut Step<T>) -> T {
+    fn cross(&self, v: impl Lanes<T>, source: &Source, clique: usize, step: &mut Cursor<T>) -> T {
         let weight = T::of(source.scaled(clique, 1.0));
         if weight == T::ZERO {
             v.fill(&mut step.ahead[..v.stride()], v.splat(T::ZERO));

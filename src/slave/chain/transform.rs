@@ -5,16 +5,14 @@
 
 use std::sync::Arc;
 
-use super::pairs::Link;
-use super::{Grid, PerClique, Sizes, Source, Step};
+use super::pairs::PairKernel;
+use super::{Cursor, Grid, PerClique, Sizes, Source};
 use crate::base::error::Result;
 use crate::base::memory::Buffer;
 use crate::base::number::greater;
 use crate::kernel::{COUNTED_LANES, Lanes, Real, zip};
 use crate::model::potential::Distance;
-
-/// Trying each step costs a few operations per vector, and a lower envelope about a hundred.
-const MAX_STEPS: usize = 32;
+use crate::slave::tuning::MAX_STEPS;
 
 /// One pass over the grid.
 enum Pass<T> {
@@ -165,7 +163,7 @@ impl<T: Real> GridLink<T> {
     }
 }
 
-impl<T: Real> Link<T> for GridLink<T> {
+impl<T: Real> PairKernel<T> for GridLink<T> {
     fn sizes(&self) -> Sizes {
         Sizes { cell: 0, scratch: 3 * self.len + 4 * self.margin, work: self.work }
     }
@@ -175,7 +173,7 @@ impl<T: Real> Link<T> for GridLink<T> {
     }
 
     #[inline(always)]
-    fn cross(&self, v: impl Lanes<T>, _: &Source, clique: usize, step: &mut Step<T>) -> T {
+    fn cross(&self, v: impl Lanes<T>, _: &Source, clique: usize, step: &mut Cursor<T>) -> T {
         let (row, len, margin) = (&mut step.ahead[..v.stride()], self.len, self.margin);
         let &[scale, cap] = &self.costs.from(clique)[..2] else { unreachable!() };
         if scale == T::ZERO {

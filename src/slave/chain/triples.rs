@@ -2,18 +2,16 @@
 //!
 //! With three taps a cell is a square: a row for each label of the node that the message leaves,
 //! with a lane for each label of the node that it enters. Lanes thus always run over the current
-//! node's labels, so no step needs a horizontal minimum per row, at the price of one transposition.
+//! node's labels, so no step needs a horizontal minimum per row, at the cost of one transposition.
 //! One more row carries each label's least cost from the gather to the emit.
 //!
 //! With four, a cell has a square for each label of a third node, the earliest. Holding the node
 //! just before the slot at one label leaves a *slice* of each cell, and a problem with three taps.
 //! The slice is a square of the cell after the slot, and one row of each square of the cell before.
 
-use super::{Filter, Kernel, Sizes, Source, Step};
+use super::{Cursor, Filter, Kernel, Sizes, Source};
 use crate::kernel::{Lanes, Real, Vectors, zip};
-
-/// Rows up to this long are too short to repay looking for the part that is within reach.
-const UNTRIMMED: usize = 16;
+use crate::slave::tuning::UNTRIMMED;
 
 pub struct Triples<T, const TAPS: usize> {
     pub source: Source,
@@ -50,7 +48,7 @@ impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
     ///
     /// The costs replace the cell ahead, after `out` has combined them with it.
     #[inline(always)]
-    fn extend<L: Lanes<T>>(&self, v: L, step: &mut Step<T>, mut out: Option<&mut [T]>) {
+    fn extend<L: Lanes<T>>(&self, v: L, step: &mut Cursor<T>, mut out: Option<&mut [T]>) {
         let (stride, square) = (v.stride(), Self::square(v.stride()));
         let is_last = step.site.is_last(step.direction);
         for lane in (0..stride).step_by(L::N) {
@@ -78,7 +76,7 @@ impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
     fn extend_slice<L: Lanes<T>>(
         &self,
         v: L,
-        step: &mut Step<T>,
+        step: &mut Cursor<T>,
         held: usize,
         lane: usize,
         gathers: bool,
@@ -105,6 +103,14 @@ impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
         }
         let ahead = &mut step.ahead[to.start..][..rows * to.pitch];
         let mut marginal = v.infinity();
+        // Duplicate proposals are forbidden, which often leaves the last lanes without a label.
+        if lane > 0 && v.below(v.load(&step.own[lane..]), v.infinity()) == 0 {
+            ahead.chunks_exact_mut(to.pitch).for_each(
+                #[inline(always)]
+                |row| v.store(&mut row[to.lane..], marginal),
+            );
+            return (best, marginal);
+        }
         let Some(clique) = traversal.next_clique(site, TAPS as u32) else {
             for row in ahead.chunks_exact_mut(to.pitch) {
                 marginal = v.min(marginal, best + v.load(&row[to.lane..]));
@@ -174,10 +180,12 @@ impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
             let live = &live[2 * n * kept.start..2 * n * kept.end];
             // Label counts just above a multiple of the lanes leave most of the last rows unused.
             let used = filter.labels.saturating_sub(first);
-            let costs = match (filter.exact, used <= n / 2) {
+            let costs = match (filter.exact, (4 * used).div_ceil(n)) {
                 (true, _) => self.cheapest(v, true, live, scaled),
-                (false, true) => self.cheapest(v, false, live, &scaled[..n / 2]),
-                (false, false) => self.cheapest(v, false, live, scaled),
+                (false, 0 | 1) => self.cheapest(v, false, live, &scaled[..n.div_ceil(4)]),
+                (false, 2) => self.cheapest(v, false, live, &scaled[..n / 2]),
+                (false, 3) => self.cheapest(v, false, live, &scaled[..n - n / 4]),
+                (false, _) => self.cheapest(v, false, live, scaled),
             };
             let values = &after[first..][..n];
             let count = if TAPS == 3 { n } else { n.min(rows - first) };
@@ -205,8 +213,10 @@ impl<T: Real, const TAPS: usize> Triples<T, TAPS> {
         for entry in live.chunks_exact(2 * L::N) {
             let (partial, cost) = (v.load(entry), v.load(&entry[L::N..]));
             for i in 0..scaled.len() {
-                costs[i] = v
-                    .min(costs[i], self.filter.price(v, exact, partial + v.splat(scaled[i]), cost));
+                costs[i] = v.min(
+                    costs[i],
+                    self.filter.response_cost(v, exact, partial + v.splat(scaled[i]), cost),
+                );
             }
         }
         costs
@@ -228,17 +238,17 @@ impl<T: Real, const TAPS: usize> Kernel<T> for Triples<T, TAPS> {
     }
 
     #[inline(always)]
-    fn prepare(&self, v: impl Lanes<T>, step: &mut Step<T>) {
+    fn prepare(&self, v: impl Lanes<T>, step: &mut Cursor<T>) {
         self.extend(v, step, None);
     }
 
     #[inline(always)]
-    fn gather(&self, v: impl Lanes<T>, step: &mut Step<T>, out: &mut [T]) {
+    fn gather(&self, v: impl Lanes<T>, step: &mut Cursor<T>, out: &mut [T]) {
         self.extend(v, step, Some(out));
     }
 
     #[inline(always)]
-    fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
+    fn emit(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> T {
         let square = Self::square(v.stride());
         let (squares, best) = step.ahead.split_at_mut(self.squares() * square);
         let mut least = v.infinity();
@@ -257,7 +267,7 @@ impl<T: Real, const TAPS: usize> Kernel<T> for Triples<T, TAPS> {
 
     /// The cell ahead has a row for each next label, so each slot chooses for the next.
     #[inline(always)]
-    fn backtrack(&self, v: impl Lanes<T>, step: &mut Step<T>) -> Option<usize> {
+    fn backtrack(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> Option<usize> {
         if TAPS == 4 {
             return None;
         }
@@ -298,9 +308,13 @@ impl<T: Real, const TAPS: usize> Kernel<T> for Triples<T, TAPS> {
             let near = filter.if_near(v, v.splat(x), v.splat(y), v.splat(T::ZERO));
             for (cost, z) in zip!(v.write(costs), v.read(after)) {
                 let response = v.splat(taps[0] * x + taps[1] * y) + v.splat(taps[2]) * z;
-                let price =
-                    filter.if_near(v, v.splat(y), z, filter.price(v, filter.exact, response, near));
-                v.store(cost, v.load(cost) + v.hard_min(price, v.splat(cap)));
+                let paid = filter.if_near(
+                    v,
+                    v.splat(y),
+                    z,
+                    filter.response_cost(v, filter.exact, response, near),
+                );
+                v.store(cost, v.load(cost) + v.hard_min(paid, v.splat(cap)));
             }
         }
         let next = v.cheapest(costs);

@@ -3,8 +3,8 @@
 //! Two nodes' labels are matched through scratch memory with an entry for each distinct value.
 //! Every entry that is read has just been written, so it is never cleared.
 
-use super::pairs::Link;
-use super::{Kernel, PerClique, Sizes, Source, Step};
+use super::pairs::PairKernel;
+use super::{Cursor, Kernel, PerClique, Sizes, Source};
 use crate::base::error::Result;
 use crate::kernel::{Lanes, Real, zip};
 use crate::model::cliques::Cliques;
@@ -51,13 +51,13 @@ impl<T: Real> ValueLink<T> {
     }
 }
 
-impl<T: Real> Link<T> for ValueLink<T> {
+impl<T: Real> PairKernel<T> for ValueLink<T> {
     fn sizes(&self) -> Sizes {
         self.sizes
     }
 
     #[inline(always)]
-    fn cross(&self, v: impl Lanes<T>, source: &Source, clique: usize, step: &mut Step<T>) -> T {
+    fn cross(&self, v: impl Lanes<T>, source: &Source, clique: usize, step: &mut Cursor<T>) -> T {
         let next = source.traversal.neighbour(&source.term.cliques, step.site, step.is_forward());
         self.carry(v, [step.site.node, next], self.penalties.at(clique), step.ahead, step.scratch);
         T::ZERO
@@ -88,7 +88,7 @@ impl<T: Real> Kernel<T> for ValueRuns<T> {
     }
 
     #[inline(always)]
-    fn gather(&self, v: impl Lanes<T>, step: &mut Step<T>, out: &mut [T]) {
+    fn gather(&self, v: impl Lanes<T>, step: &mut Cursor<T>, out: &mut [T]) {
         let clique = step.site.clique as usize;
         for (out, behind, ahead) in zip!(v.write(out), v.read(step.behind), v.read(step.ahead)) {
             v.store(out, behind + ahead);
@@ -101,7 +101,7 @@ impl<T: Real> Kernel<T> for ValueRuns<T> {
     }
 
     #[inline(always)]
-    fn emit(&self, v: impl Lanes<T>, step: &mut Step<T>) -> T {
+    fn emit(&self, v: impl Lanes<T>, step: &mut Cursor<T>) -> T {
         let (ahead, least) = (&mut step.ahead[..v.stride()], v.least_of(step.own));
         for (to, own) in zip!(v.write(ahead), v.read(step.own)) {
             v.store(to, own - v.finite(least));

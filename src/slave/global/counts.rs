@@ -25,9 +25,9 @@ const LEANING: f64 = 1e-6;
 
 /// A number that the threads of one pass write in turn, and those of a later pass read.
 #[derive(Default)]
-struct Posted(AtomicU64);
+struct AtomicF64(AtomicU64);
 
-impl Posted {
+impl AtomicF64 {
     #[inline(always)]
     fn get(&self) -> f64 {
         f64::from_bits(self.0.load(Ordering::Relaxed))
@@ -48,17 +48,17 @@ pub struct CountFactors {
     /// Each factor's clique and its first variable.
     factors: Vec<(u32, u32)>,
     /// For each variable: its message, and its lead at the last total.
-    messages: Vec<Posted>,
-    leads: Vec<Posted>,
+    messages: Vec<AtomicF64>,
+    leads: Vec<AtomicF64>,
     /// For each factor, the least that its clique can cost once the messages are refunded.
-    floors: Vec<Posted>,
+    floors: Vec<AtomicF64>,
 }
 
 impl CountFactors {
     pub fn new(source: &Source, label: Label, factors: &[(u32, u32)]) -> Self {
         let variables =
             factors.iter().map(|factor| source.term.cliques.size_of(factor.0 as usize)).sum();
-        let posts = |len| (0..len).map(|_| Posted::default()).collect();
+        let cells = |len| (0..len).map(|_| AtomicF64::default()).collect();
         Self {
             source: source.clone(),
             label: label as usize,
@@ -66,9 +66,9 @@ impl CountFactors {
                 .map(|at| from_fn(|i| u32::from(at * QUAD + i == label as usize)))
                 .collect(),
             factors: factors.to_vec(),
-            messages: posts(variables),
-            leads: posts(variables),
-            floors: posts(factors.len()),
+            messages: cells(variables),
+            leads: cells(variables),
+            floors: cells(factors.len()),
         }
     }
 
@@ -100,18 +100,18 @@ impl CountFactors {
         (row[self.label].into(), other.into())
     }
 
-    fn post(
+    fn store(
         &self,
         factor: usize,
         ranking: Ranking,
         message: impl Fn(&Ranking) -> Vec<f64>,
     ) -> Offset {
-        let (posts, minimum) = (&self.messages[self.variables(factor)], ranking.minimum());
-        posts.iter().for_each(|post| post.set(0.0));
+        let (cells, minimum) = (&self.messages[self.variables(factor)], ranking.minimum());
+        cells.iter().for_each(|cell| cell.set(0.0));
         let mut floor = ranking.cost();
         if minimum < f64::INFINITY {
             for ((place, takes), message) in zip!(ranking.minimiser(), message(&ranking)) {
-                posts[place].set(message);
+                cells[place].set(message);
                 floor -= if takes { message } else { 0.0 };
             }
         }
@@ -134,9 +134,9 @@ impl CountFactors {
 }
 
 impl GlobalFactors for CountFactors {
-    fn send(&self, factor: usize, rows: Rows, pricing: Purpose, _: &Interrupt) -> Offset {
+    fn send(&self, factor: usize, rows: Rows, purpose: Purpose, _: &Interrupt) -> Offset {
         let leads = rows.all().map(|row| self.choices(row)).map(|(counted, other)| counted - other);
-        self.post(factor, Ranking::new(leads, self.costs(factor)), |ranking| match pricing {
+        self.store(factor, Ranking::new(leads, self.costs(factor)), |ranking| match purpose {
             Purpose::Decisive => {
                 ranking.minimiser().map(|node| if node.1 { -DECISIVE } else { DECISIVE }).collect()
             }
@@ -159,8 +159,8 @@ impl GlobalFactors for CountFactors {
     }
 
     fn total(&self, factor: usize) -> Offset {
-        let leads = self.leads[self.variables(factor)].iter().map(Posted::get);
-        self.post(factor, Ranking::new(leads, self.costs(factor)), Ranking::exact_messages)
+        let leads = self.leads[self.variables(factor)].iter().map(AtomicF64::get);
+        self.store(factor, Ranking::new(leads, self.costs(factor)), Ranking::exact_messages)
     }
 
     fn excess(&self, factor: usize, labels: &[Label]) -> f64 {

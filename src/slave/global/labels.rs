@@ -8,7 +8,7 @@
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::matching::separate;
-use super::usage::{Terms, Usage};
+use super::usage::{Minorant, Usage};
 use super::{GlobalFactors, Purpose, Rows};
 use crate::base::error::Result;
 use crate::base::memory;
@@ -18,15 +18,10 @@ use crate::kernel::{Real, zip};
 use crate::model::nodes::Label;
 use crate::model::potential::Structure;
 use crate::slave::chain::Source;
+use crate::slave::tuning::{COOLING, FIRST_SWEEPS, LARGEST_GAIN};
 use crate::slave::{Action, Batch, Direction, Offset, Site, Slaves};
 
 const WHAT: &str = "the messages of label costs";
-/// A master that has no temperature gets a first call of this many sweeps, which cool from one
-/// typical cost by `COOLING` each.
-const FIRST_SWEEPS: i32 = 64;
-const COOLING: f32 = 0.9;
-/// Gains are cut off here, far beyond typical costs, where no master gives a cap.
-const LARGEST_GAIN: f32 = 1e4;
 /// Entries between two looks at the interrupt: about a millisecond.
 const LOOK_EVERY: usize = 1 << 18;
 
@@ -48,12 +43,12 @@ struct Factor {
 /// Arrays have a row for each label, so that a label's update runs on vectors of variables.
 struct State {
     messages: Vec<f32>,
-    terms: Vec<Terms>,
-    saved: (Vec<f32>, Vec<Terms>),
+    minorants: Vec<Minorant>,
+    saved: (Vec<f32>, Vec<Minorant>),
     /// The multipliers, and for each label the least cost among the later ones.
     costs: Vec<f32>,
     later: Vec<f32>,
-    dispute: f64,
+    disagreement: f64,
     is_cold: bool,
 }
 
@@ -68,7 +63,7 @@ impl Factor {
 
     #[inline(always)]
     fn message(&self, state: &State, variable: usize, label: usize) -> f64 {
-        f64::from(state.messages[label * self.size + variable]) * state.terms[label].scale
+        f64::from(state.messages[label * self.size + variable]) * state.minorants[label].scale
     }
 }
 
@@ -88,11 +83,19 @@ impl LabelFactors {
             let (clique, size) = (clique as usize, source.term.cliques.size_of(clique as usize));
             memory::grow(WHAT, &mut all, 1, 48 * labels + 16 * (size * labels).min(1 << 10))?;
             let array = || memory::zeroed(WHAT, size * labels);
-            let terms =
+            let minorants =
                 Vec::from_iter((0..labels).map(|label| usage(source, clique, label).idle()));
             let (messages, costs, later) = (array()?, array()?, array()?);
-            let saved = (array()?, terms.clone());
-            let state = State { messages, terms, saved, costs, later, dispute: 0.0, is_cold: true };
+            let saved = (array()?, minorants.clone());
+            let state = State {
+                messages,
+                minorants,
+                saved,
+                costs,
+                later,
+                disagreement: 0.0,
+                is_cold: true,
+            };
             let first_variable = first_variable as usize;
             all.push(Factor { clique, first_variable, size, state: state.into() });
         }
@@ -107,7 +110,7 @@ impl LabelFactors {
         [temperature, cap]: [f32; 2],
         interrupt: &Interrupt,
     ) {
-        let (size, labels) = (factor.size, state.terms.len());
+        let (size, labels) = (factor.size, state.minorants.len());
         let bend = if temperature > 0.0 { -0.25 / temperature } else { 0.0 };
         let row = |label: usize| label * size..(label + 1) * size;
         let is_due = |label: usize| {
@@ -140,7 +143,8 @@ impl LabelFactors {
                 *gain = if cost < f32::INFINITY { lesser(other - cost, most) } else { -cost };
             }
             let messages = &mut state.messages[row(label)];
-            state.terms[label] = usage.update(gains, temperature, state.terms[label], messages);
+            state.minorants[label] =
+                usage.update(gains, temperature, state.minorants[label], messages);
             for ((earlier, cost), message) in earlier.iter_mut().zip(costs).zip(&*messages) {
                 *earlier = soft_min(*earlier, cost + message, temperature, bend);
             }
@@ -167,7 +171,8 @@ impl LabelFactors {
         let cost = self.source.factor * term.cost(factor.clique, members, labels);
         let charged =
             labels.iter().enumerate().map(|(at, &label)| factor.message(state, at, label as usize));
-        let charged: f64 = charged.chain(state.terms.iter().map(|terms| terms.constant)).sum();
+        let charged: f64 =
+            charged.chain(state.minorants.iter().map(|minorant| minorant.constant)).sum();
         if cost < f64::INFINITY { cost - charged } else { cost }
     }
 }
@@ -208,7 +213,7 @@ impl GlobalFactors for LabelFactors {
         }
         self.sweep(factor, &mut state, [temperature, cap], interrupt);
         if temperature == 0.0 {
-            state.dispute = self.excess_of(factor, &state, &Self::choices(factor, &state));
+            state.disagreement = self.excess_of(factor, &state, &Self::choices(factor, &state));
         }
         drop(state);
         self.total(index)
@@ -217,7 +222,7 @@ impl GlobalFactors for LabelFactors {
     fn total(&self, index: usize) -> Offset {
         let (factor, source) = (&self.factors[index], &self.source);
         let (state, floor) = (factor.read(), source.factor * source.term.span(factor.clique).least);
-        let constants = || state.terms.iter().map(|terms| terms.constant).chain([-floor]);
+        let constants = || state.minorants.iter().map(|minorant| minorant.constant).chain([-floor]);
         Offset {
             sum: Sum::from_iter(constants()).value(),
             magnitude: constants().map(f64::abs).sum(),
@@ -232,8 +237,8 @@ impl GlobalFactors for LabelFactors {
         true
     }
 
-    fn dispute(&self, index: usize) -> f64 {
-        self.factors[index].read().dispute
+    fn disagreement(&self, index: usize) -> f64 {
+        self.factors[index].read().disagreement
     }
 
     fn repair(&self, index: usize, rows: Rows, labels: &mut [Label]) {
@@ -242,22 +247,22 @@ impl GlobalFactors for LabelFactors {
         let cost = |at: usize, label: usize| {
             rows.get(at)[label] + factor.message(&state, at, label) as f32
         };
-        separate(labels, state.terms.len(), it.free, cost);
+        separate(labels, state.minorants.len(), it.free, cost);
     }
 
     fn save(&self) {
         for mut state in self.factors.iter().map(Factor::write) {
-            let State { messages, terms, saved, .. } = &mut *state;
+            let State { messages, minorants, saved, .. } = &mut *state;
             saved.0.copy_from_slice(messages);
-            saved.1.copy_from_slice(terms);
+            saved.1.copy_from_slice(minorants);
         }
     }
 
     fn restore(&self) {
         for mut state in self.factors.iter().map(Factor::write) {
-            let State { messages, terms, saved, .. } = &mut *state;
+            let State { messages, minorants, saved, .. } = &mut *state;
             std::mem::swap(messages, &mut saved.0);
-            std::mem::swap(terms, &mut saved.1);
+            std::mem::swap(minorants, &mut saved.1);
         }
     }
 }
@@ -290,7 +295,7 @@ impl<T: Real> Slaves<T> for LabelFactors {
                 let at = if batch.action == Action::Gather { index * stride } else { 0 };
                 let out = &mut batch.marginals[at..][..stride];
                 out.copy_from_slice(&batch.multipliers[index * stride..][..stride]);
-                for (label, out) in zip!(0..state.terms.len(), &mut *out) {
+                for (label, out) in zip!(0..state.minorants.len(), &mut *out) {
                     *out += T::of(factor.message(&state, variable, label));
                 }
                 match batch.action {

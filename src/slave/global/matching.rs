@@ -15,7 +15,7 @@ pub fn separate(
     free: Option<Label>,
     cost: impl Fn(usize, usize) -> f32,
 ) {
-    let (mut owners, mut homeless) = (vec![NOBODY; count], Vec::new());
+    let (mut owners, mut displaced) = (vec![NOBODY; count], Vec::new());
     let regret = |variable: usize, label: usize| {
         let others = (0..count).filter(|&other| other != label).map(|other| cost(variable, other));
         others.fold(f32::INFINITY, f32::min) - cost(variable, label)
@@ -24,12 +24,12 @@ pub fn separate(
         let (label, owner) = (label as usize, owners[label as usize]);
         if owner == NOBODY || regret(variable, label) > regret(owner, label) {
             owners[label] = variable;
-            homeless.extend((owner != NOBODY).then_some(owner));
+            displaced.extend((owner != NOBODY).then_some(owner));
         } else {
-            homeless.push(variable);
+            displaced.push(variable);
         }
     }
-    for first in homeless {
+    for first in displaced {
         // Who would take each label that the search has reached.
         let (mut takers, mut queue) = (vec![NOBODY; count], VecDeque::from([first]));
         let found = loop {

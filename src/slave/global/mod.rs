@@ -69,7 +69,7 @@ pub trait GlobalFactors: Sync {
     }
 
     /// For such a factor, the excess of its variables' own choices after the last call.
-    fn dispute(&self, _factor: usize) -> f64 {
+    fn disagreement(&self, _factor: usize) -> f64 {
         0.0
     }
 

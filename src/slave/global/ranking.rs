@@ -7,11 +7,7 @@ use rayon::prelude::*;
 
 use crate::base::number::{Sum, cheapest, greater, lesser};
 use crate::kernel::zip;
-
-/// Halvings in the search for a smoothed message.
-const BISECTIONS: usize = 16;
-/// From this many nodes on, one sort is worth several threads.
-const PARALLEL: usize = 1 << 16;
+use crate::slave::tuning::{BISECTIONS, PARALLEL_SORT};
 
 pub struct Ranking {
     /// The nodes that have a choice, by rising lead: each lead and the node's place in the clique.
@@ -154,7 +150,7 @@ fn sorted(leads: &[f64]) -> Vec<(f64, u32)> {
     };
     let mut keys = Vec::with_capacity(leads.len());
     keys.extend(zip!(leads, 0..).filter(|(lead, _)| lead.is_finite()).map(key));
-    if keys.len() < PARALLEL {
+    if keys.len() < PARALLEL_SORT {
         keys.sort_unstable()
     } else {
         keys.par_sort_unstable()

@@ -4,13 +4,10 @@
 //! its message is less than its gain.
 
 use crate::base::number::{Sum, greater, lesser};
+use crate::slave::tuning::{BISECTIONS, MAX_NEWTON_STEPS};
 
 /// Independent accumulators let the compiler use vectors.
 const LANES: usize = 8;
-/// Halvings in the search for a smoothed message.
-const BISECTIONS: usize = 16;
-/// Newton's method ends sooner on all but gains that were made to slow it down.
-const MAX_NEWTON_STEPS: usize = 32;
 
 /// What using a label costs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,7 +21,7 @@ pub enum Usage {
 /// What makes a label's messages a lower bound on its cost: with any set of takers, that cost is at
 /// least `constant` plus `scale` times their messages.
 #[derive(Clone, Copy, Debug)]
-pub struct Terms {
+pub struct Minorant {
     pub scale: f64,
     pub constant: f64,
     /// What the search for the messages found, from which the next one starts.
@@ -32,10 +29,10 @@ pub struct Terms {
 }
 
 impl Usage {
-    /// The terms for messages that are all zero.
-    pub fn idle(self) -> Terms {
+    /// The minorant for messages that are all zero.
+    pub fn idle(self) -> Minorant {
         let constant = if let Self::Costs(cost) = self { cost.min(0.0) } else { 0.0 };
-        Terms { scale: 1.0, constant, level: 0.0 }
+        Minorant { scale: 1.0, constant, level: 0.0 }
     }
 
     /// Writes the messages that raise the bound most, with the other labels' held. `gains` are
@@ -44,9 +41,9 @@ impl Usage {
         self,
         gains: &[f32],
         temperature: f32,
-        last: Terms,
+        last: Minorant,
         messages: &mut [f32],
-    ) -> Terms {
+    ) -> Minorant {
         match self {
             Self::Costs(0.0) => self.idle(),
             Self::Costs(f64::INFINITY) => {
@@ -60,12 +57,12 @@ impl Usage {
                 messages.fill(-bonus);
                 // The conversion may have rounded the bonus above the reward.
                 let scale = lesser(1.0, -cost / f64::from(bonus) * (1.0 - f64::EPSILON));
-                Terms { scale, constant: cost + scale * f64::from(bonus), level: 0.0 }
+                Minorant { scale, constant: cost + scale * f64::from(bonus), level: 0.0 }
             }
             Self::AtMostOnce => {
                 let message = greater(0.0, message_for_one(gains, temperature));
                 messages.fill(message);
-                Terms { constant: -f64::from(message), ..self.idle() }
+                Minorant { constant: -f64::from(message), ..self.idle() }
             }
         }
     }
@@ -73,7 +70,7 @@ impl Usage {
 
 /// Water-filling: each variable pays its gain above a common level, and together they pay the fee.
 /// That is the block optimum at any temperature, since all who pay are then equally likely takers.
-fn share_fee(fee: f64, gains: &[f32], start: f32, messages: &mut [f32]) -> Terms {
+fn share_fee(fee: f64, gains: &[f32], start: f32, messages: &mut [f32]) -> Minorant {
     let most = gains.iter().copied().fold(f32::NEG_INFINITY, greater);
     if most == f32::NEG_INFINITY {
         messages.fill(0.0);
@@ -101,7 +98,7 @@ fn share_fee(fee: f64, gains: &[f32], start: f32, messages: &mut [f32]) -> Terms
     }
     // The scale makes up for single precision, and leaves room for its own rounding.
     let scale = if total.value() > 0.0 { fee / total.value() } else { 0.0 };
-    Terms { scale: scale * (1.0 - 3.0 * f64::EPSILON), constant: 0.0, level: depth }
+    Minorant { scale: scale * (1.0 - 3.0 * f64::EPSILON), constant: 0.0, level: depth }
 }
 
 /// What the variables pay at a level `depth` below the gain `most`, and how many pay.
