@@ -9,7 +9,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from . import _core, potentials
-from ._arrays import distances, pixels, scores, booleans, floats, integers, narrow_floats, narrow_integers
+from ._arrays import (
+    distances,
+    pixels,
+    scores,
+    booleans,
+    floats,
+    integers,
+    narrow_floats,
+    narrow_integers,
+)
 from ._scalars import amount, count, count_limit, limit
 from .potentials import Potential
 from .result import Progress, Result

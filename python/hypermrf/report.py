@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-Row = tuple[int, str, int, int, float, float]
+Row = tuple[int, str, int, int, int, float, float]
 
 
 class Entry(NamedTuple):
@@ -15,6 +15,8 @@ class Entry(NamedTuple):
         steps: How many steps it was given.
         work: Counted work, in units of about a nanosecond on one core. The count does not depend on
             the clock, the processor or the number of threads.
+        span: The work on its critical path, which threads cannot share. Only the methods on chains
+            count it; the others give all their work.
         energy_gain: How far it lowered the energy, from the first feasible labelling on.
         bound_gain: How far it raised the bound.
         parts: The methods that it ran in turn, by name. Their work is part of its own.
@@ -22,6 +24,7 @@ class Entry(NamedTuple):
 
     steps: int
     work: int
+    span: int
     energy_gain: float
     bound_gain: float
     parts: dict[str, Entry]
@@ -38,8 +41,8 @@ class Report(Mapping[str, Entry]):
         self._table, self.presolve = table, presolve
         self._entries: dict[str, Entry] = {}
         levels = [self._entries]
-        for depth, name, steps, work, energy_gain, bound_gain in rows:
-            levels[depth][name] = entry = Entry(steps, work, energy_gain, bound_gain, {})
+        for depth, name, steps, work, span, energy_gain, bound_gain in rows:
+            levels[depth][name] = entry = Entry(steps, work, span, energy_gain, bound_gain, {})
             levels[depth + 1 :] = [entry.parts]
 
     @property

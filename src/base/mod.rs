@@ -8,4 +8,5 @@ pub mod memory;
 pub mod number;
 pub mod report;
 pub mod schedule;
+pub mod sets;
 pub mod threads;

@@ -13,6 +13,9 @@ pub struct Entry {
     /// Its counted work, in units of about a nanosecond on one core. The count does not depend on
     /// the clock, the processor or the number of threads.
     pub work: u64,
+    /// The work on its critical path, which threads cannot share. Only the methods on chains count
+    /// it; the others give all their work.
+    pub span: u64,
     /// How far it lowered the energy. Finding the first feasible labelling counts as nothing.
     pub energy_gain: f64,
     /// How far it raised the bound. Proving infeasibility counts as nothing.
@@ -33,6 +36,7 @@ impl Entry {
         };
         own.steps += other.steps;
         own.work += other.work;
+        own.span += other.span;
         own.energy_gain += other.energy_gain;
         own.bound_gain += other.bound_gain;
         other.parts.iter().for_each(|part| Self::merge(&mut own.parts, part));

@@ -36,6 +36,8 @@ pub enum Claim {
 pub struct Step {
     /// Counted work, about a nanosecond a unit.
     pub work: u64,
+    /// The part of the work that threads cannot share; all of it, unless the method says.
+    pub span: Option<u64>,
     /// A first step starts from so far off that its gain misleads. It may give the share of that
     /// gain which the next step can expect, and its earlier steps are then forgotten.
     pub outlook: Option<f64>,
@@ -111,6 +113,7 @@ impl Scheduler {
         let Account { entry, recent, .. } = &mut self.accounts[method];
         entry.steps += 1;
         entry.work += step.work;
+        entry.span += step.span.unwrap_or(step.work);
         entry.energy_gain += gains[0];
         entry.bound_gain += gains[1];
         step.parts.iter().for_each(|part| Entry::merge(&mut entry.parts, part));

@@ -2,69 +2,68 @@
 
 use std::sync::Mutex;
 
+use super::Dual;
 use super::layout::{Block, Level};
+use super::multipliers::Packing;
 use super::sweep::{Update, Visit, wavefront};
-use super::{Dual, NOISE};
+use super::tuning::{NOISE, cap};
 use crate::base::threads::{Interrupt, lock};
 use crate::kernel::{Job, Lanes, Vectors, zip};
 use crate::slave::{Action, Direction, Purpose};
 
-/// Moving more than this at once would let a huge cost wipe out the small ones beside it.
-pub const FIRST_CAP: f32 = 1024.0;
-
 /// How a visit updates a block. Costs are in multiples of the model's typical cost.
 #[derive(Clone, Copy, Debug)]
-pub struct Recipe {
+pub struct UpdateRule {
     /// Sweeps per visit, back and forth. It is odd, to end in the direction of the pass.
     pub sweeps: usize,
     /// Costs within this of each other are blended. Above 0 the dual is smooth, and averaging has
     /// no fixed point but its maximum.
-    pub softness: f32,
+    pub temperature: f32,
     /// How far to move, where 1 equalises the slaves. About half converges fastest, because the
     /// rest of a disagreement then travels on along the chains.
-    pub relaxation: f32,
+    pub damping: f32,
     /// The share of a node's belief that each sweep adds to its unary costs. This changes the
-    /// problem, so it is for trials alone.
+    /// problem, so it is for reinforced runs alone.
     pub reinforcement: f32,
     /// The most belief that counts towards that.
-    pub conviction: f32,
+    pub belief_clip: f32,
 }
 
-impl Recipe {
+impl UpdateRule {
     /// The paper's rule.
     pub const PLAIN: Self =
-        Self { sweeps: 1, softness: 0.0, relaxation: 1.0, reinforcement: 0.0, conviction: 0.0 };
+        Self { sweeps: 1, temperature: 0.0, damping: 1.0, reinforcement: 0.0, belief_clip: 0.0 };
 }
 
 /// The most by which the slaves disagreed at one node, in a block's last sweep.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Dispute {
+pub struct Disagreement {
     largest: f32,
 }
 
 impl Dual {
-    /// Visits `blocks` in `direction`. Returns their disputes, or nothing if it was interrupted.
+    /// Visits `blocks` in `direction`. Returns their disagreements, or nothing if it was interrupted.
     pub fn average(
         &mut self,
         blocks: &[usize],
         direction: Direction,
-        recipe: &Recipe,
+        rule: &UpdateRule,
         interrupt: &Interrupt,
-    ) -> Option<Vec<Dispute>> {
-        self.average_after(|_, _| false, blocks, direction, recipe, interrupt)
+    ) -> Option<Vec<Disagreement>> {
+        self.average_after(|_, _| false, blocks, direction, rule, interrupt)
     }
 
-    /// The blocks of `within` in or next to which the slaves did not agree, given `blocks`' disputes.
+    /// The blocks of `within` in or next to which the slaves did not agree, given `blocks`' disagreements.
     pub fn unsettled(
         &self,
         blocks: &[usize],
-        disputes: &[Dispute],
+        disagreements: &[Disagreement],
         within: &[usize],
     ) -> Vec<usize> {
-        let disputed = zip!(blocks, disputes).filter(|&(&block, dispute)| {
-            dispute.largest > NOISE || self.has_unsettled_factor(block)
+        let unsettled_blocks = zip!(blocks, disagreements).filter(|&(&block, disagreement)| {
+            disagreement.largest > NOISE || self.has_unsettled_factor(block)
         });
-        let mut unsettled = self.around(disputed.map(|(&block, _)| block).collect());
+        let mut unsettled = self.around(unsettled_blocks.map(|(&block, _)| block).collect());
         unsettled.retain(|block| within.binary_search(block).is_ok());
         unsettled
     }
@@ -76,50 +75,57 @@ impl Dual {
         adjust: impl Fn(usize, &mut [f32]) -> bool + Sync,
         blocks: &[usize],
         direction: Direction,
-        recipe: &Recipe,
+        rule: &UpdateRule,
         interrupt: &Interrupt,
-    ) -> Option<Vec<Dispute>> {
-        lock(&self.ledger).outdate(blocks.iter().copied());
+    ) -> Option<Vec<Disagreement>> {
+        lock(&self.certified).outdate(blocks.iter().copied());
         self.send_messages(
             blocks,
-            Purpose::Shared { temperature: recipe.softness * self.settings.typical, cap: self.cap },
+            Purpose::Shared {
+                temperature: rule.temperature * self.settings.typical,
+                cap: self.cap,
+            },
             interrupt,
         );
-        let (engine, mail, all) = (&self.engine, &self.mail, &self.layout.blocks);
-        let parts = self.layout.split(&mut self.multipliers, engine.vectors.stride);
-        let parts: Vec<Mutex<&mut [f32]>> = parts.into_iter().map(Mutex::new).collect();
-        let recipe = Recipe {
-            softness: recipe.softness * self.settings.typical,
-            conviction: recipe.conviction * self.settings.typical,
-            ..*recipe
+        let (engine, halos, all) = (&self.engine, &self.halos, &self.layout.blocks);
+        let packing = Packing::new(&self.nodes, &self.settings);
+        let parts = Vec::from_iter(self.multipliers.split().into_iter().map(Mutex::new));
+        let rule = UpdateRule {
+            temperature: rule.temperature * self.settings.typical,
+            belief_clip: rule.belief_clip * self.settings.typical,
+            ..*rule
         };
-        let (kept, warm) = self.kept.lend(all, direction);
-        let disputes = wavefront((engine, mail), all, (blocks, direction), interrupt, |visit| {
-            let (index, block) = (visit.index, visit.block);
-            let (mut rows, mut cells) = (lock(&parts[index]), kept.get(index).map(lock));
-            let kept = cells.as_deref_mut().map(|cells| &mut **cells);
-            let mut visit = Visit { kept, softness: recipe.softness, ..visit };
-            let mut way = direction.opposite();
-            if adjust(index, &mut rows) || warm.binary_search(&index).is_err() {
-                visit.pass(Action::Pass, way, &rows);
-            }
-            let (vectors, cap, dispute) = (engine.vectors, self.cap, Dispute::default());
-            let mut average = Average { block, rows: &mut rows, vectors, recipe, cap, dispute };
-            for left in (0..recipe.sweeps).rev() {
-                if left == 0 {
-                    visit.send(way);
+        let (kept, warm) = self.messages.lend(all, direction);
+        let disagreements =
+            wavefront((engine, halos), all, (blocks, direction), interrupt, |visit| {
+                let (index, block) = (visit.index, visit.block);
+                let (mut part, mut cells) = (lock(&parts[index]), kept.get(index).map(lock));
+                let mut rows = part.edit(block, packing);
+                let kept = cells.as_deref_mut().map(|cells| &mut **cells);
+                let mut visit = Visit { kept, temperature: rule.temperature, ..visit };
+                let mut way = direction.opposite();
+                if adjust(index, &mut rows) || warm.binary_search(&index).is_err() {
+                    visit.pass(Action::Pass, way, &rows);
                 }
-                (way, average.dispute) = (way.opposite(), Dispute::default());
-                visit.sweep(way, &mut average);
-            }
-            visit.send(way);
-            average.dispute
-        })?;
-        self.kept.remember(blocks, direction);
-        if disputes.iter().any(|dispute| dispute.largest > self.cap / 8.0) {
-            self.cap = (self.cap * 8.0).min(1e24);
+                let (vectors, cap, disagreement) =
+                    (engine.vectors, self.cap, Disagreement::default());
+                let mut average =
+                    Average { block, rows: &mut rows, vectors, rule, cap, disagreement };
+                for left in (0..rule.sweeps).rev() {
+                    if left == 0 {
+                        visit.send(way);
+                    }
+                    (way, average.disagreement) = (way.opposite(), Disagreement::default());
+                    visit.sweep(way, &mut average);
+                }
+                visit.send(way);
+                average.disagreement
+            })?;
+        self.messages.remember(blocks, direction);
+        if disagreements.iter().any(|disagreement| disagreement.largest > self.cap / cap::GROWTH) {
+            self.cap = (self.cap * cap::GROWTH).min(cap::LARGEST);
         }
-        Some(disputes)
+        Some(disagreements)
     }
 }
 
@@ -127,9 +133,9 @@ struct Average<'a> {
     block: &'a Block,
     rows: &'a mut [f32],
     vectors: Vectors,
-    recipe: Recipe,
+    rule: UpdateRule,
     cap: f32,
-    dispute: Dispute,
+    disagreement: Disagreement,
 }
 
 impl Update<f32> for Average<'_> {
@@ -163,7 +169,7 @@ impl Job<f32> for AverageLevel<'_, '_> {
     #[inline(always)]
     fn run(self, v: impl Lanes<f32>) {
         let Self {
-            average: Average { block, rows, recipe, cap, dispute, .. },
+            average: Average { block, rows, rule, cap, disagreement, .. },
             level,
             direction,
             marginals,
@@ -178,8 +184,8 @@ impl Job<f32> for AverageLevel<'_, '_> {
                 v.store(cost, v.hard_min(v.load(cost) - least, cap));
             }
         }
-        let (relaxation, conviction) = (v.splat(recipe.relaxation), v.splat(recipe.conviction));
-        let mut largest = v.splat(dispute.largest);
+        let (damping, belief_clip) = (v.splat(rule.damping), v.splat(rule.belief_clip));
+        let mut largest = v.splat(disagreement.largest);
         for members in level.members() {
             let marginal = |slot: u32| &marginals[(slot as usize - first) * stride..][..stride];
             level.sum(v, members, marginals, belief);
@@ -187,25 +193,25 @@ impl Job<f32> for AverageLevel<'_, '_> {
             largest = v.max(largest, least);
             let equal = 1.0 / members.len() as i32 as f32;
             // A smooth dual needs equal parts.
-            let is_even = level.is_interior || recipe.softness > 0.0;
+            let is_even = level.is_interior || rule.temperature > 0.0;
             let parts = if is_even { [equal; 2] } else { parts(block, members, direction) };
-            let reinforcement = v.splat(recipe.reinforcement * equal);
+            let reinforcement = v.splat(rule.reinforcement * equal);
             for &slot in members {
                 let is_last =
-                    !is_even && block.blueprint.slots[slot as usize].site.is_last(direction);
+                    !is_even && block.schedule.slots[slot as usize].site.is_last(direction);
                 let own = &mut rows[slot as usize * stride..][..stride];
                 let part = v.splat(if is_last { parts[1] } else { parts[0] });
                 for (own, belief, cost) in
                     zip!(v.write(own), v.read(belief), v.read(marginal(slot)))
                 {
                     let belief = belief - least;
-                    let change = relaxation * (part * belief - cost)
-                        + reinforcement * v.hard_min(belief, conviction);
+                    let change = damping * (part * belief - cost)
+                        + reinforcement * v.hard_min(belief, belief_clip);
                     v.store(own, v.load(own) + change);
                 }
             }
         }
-        dispute.largest = v.first(largest);
+        disagreement.largest = v.first(largest);
     }
 }
 
@@ -215,7 +221,7 @@ impl Job<f32> for AverageLevel<'_, '_> {
 fn parts(block: &Block, members: &[u32], direction: Direction) -> [f32; 2] {
     let (count, mut onward, mut backward) = (members.len() as i32, 0, 0);
     for &slot in members {
-        let site = &block.blueprint.slots[slot as usize].site;
+        let site = &block.schedule.slots[slot as usize].site;
         onward += i32::from(!site.is_last(direction));
         backward += i32::from(!site.is_first(direction));
     }

@@ -1,187 +1,178 @@
-//! Work that needs a second copy of the multipliers: momentum, and trials that are undone.
+//! Batches of blocks, and changes to one that are undone.
 //!
-//! A large model is worked on in batches of blocks, so that the copy stays small.
+//! Momentum and reinforced runs need copies of the multipliers. A large model is worked on a batch
+//! at a time, so that those stay small and the other blocks can stay packed.
 
 use std::mem::take;
-use std::sync::Mutex;
 
-use super::averaging::Dispute;
-use super::layout::Block;
-use super::{Dual, Recipe};
+use super::Dual;
+use super::layout::Layout;
+use super::multipliers::Packing;
+use super::tuning::batches::{BOX_BLOCKS, MAX_NUMBERS};
+use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::memory::Buffer;
-
-use crate::base::threads::{Interrupt, lock, map_pieces};
-use crate::kernel::{Job, Lanes, zip};
+use crate::base::threads::lock;
+use crate::kernel::{Vectors, zip};
 use crate::model::nodes::Label;
-use crate::slave::Direction;
 
-const BATCH_BYTES: usize = 128 << 20;
+/// How blocks are grouped. No cost crosses between two batches within a stage, so a batch consists of
+/// boxes of blocks, which have few faces.
+pub(super) struct Batching {
+    /// The most slots in a batch.
+    pub slots: usize,
+    /// The blocks along each side of a box.
+    side: usize,
+}
 
-/// The largest share of its last move that a block makes again.
-const MAX_MOMENTUM: f32 = 0.99;
+impl Batching {
+    /// For batches of at most `share` of the slots.
+    pub fn new(layout: &Layout, vectors: Vectors, share: f64) -> Self {
+        let largest = layout.blocks.iter().map(|block| block.slots()).fold(1, usize::max);
+        let wanted = (share * layout.slots as f64) as usize;
+        let slots = wanted.min(MAX_NUMBERS / vectors.counted_stride()).max(largest);
+        let axes = layout.blocks.first().map_or(0, |block| block.place.len());
+        let is_cut = |&axis: &usize| layout.blocks.iter().any(|block| block.place[axis] > 0);
+        let (axes, most) = ((0..axes).filter(is_cut).count(), BOX_BLOCKS.min(slots / largest));
+        let side = (1..=most).take_while(|side| side.pow(axes as u32) <= most).count();
+        Self { slots, side }
+    }
+}
 
-/// Room for two copies of any batch. Only what is used takes memory, and a re-solve uses it again.
+/// Room for copies of any batch. Only what is used takes memory, and a re-solve uses it again.
 #[derive(Default)]
-pub(super) struct Room {
+pub(super) struct Copies {
     /// Each block's multipliers when its last forward visit began.
-    previous: Buffer<f32>,
-    /// What a trial has to put back.
+    pub previous: Buffer<f32>,
+    /// What a rollback puts back, unless the packed multipliers hold it.
     saved: Buffer<f32>,
-    saved_mail: Vec<[Vec<f32>; 2]>,
+    saved_halos: Vec<[Vec<f32>; 2]>,
 }
 
-impl Room {
-    pub fn new(blocks: &[Block], stride: usize) -> Result<Self> {
-        let lens = blocks.iter().map(|block| block.slots() * stride);
-        let len = lens
-            .clone()
-            .sum::<usize>()
-            .min(BATCH_BYTES / size_of::<f32>() + lens.max().unwrap_or(0));
-        let copy = || Buffer::zeroed("the multipliers", len);
-        Ok(Self { previous: copy()?, saved: copy()?, saved_mail: Vec::new() })
-    }
-}
-
-/// The copy of each block of a batch.
-fn split<'a>(dual: &Dual, batch: &[usize], mut room: &'a mut [f32]) -> Vec<Mutex<&'a mut [f32]>> {
-    let part = |&block| room.split_off_mut(..dual.rows_of(block).len()).expect("a batch fits");
-    batch.iter().map(part).map(Mutex::new).collect()
-}
-
-/// Nesterov's method, block by block.
-#[derive(Default)]
-pub struct Momentum {
-    batch: Vec<usize>,
-    /// For how many passes in a row each block of the batch has been visited.
-    streaks: Vec<u32>,
-}
-
-impl Momentum {
-    /// Comes to rest, unless the last passes were over this batch too.
-    pub fn turn_to(&mut self, batch: &[usize]) {
-        if self.batch != batch {
-            batch.clone_into(&mut self.batch);
-            self.restart();
-        }
-    }
-
-    pub fn restart(&mut self) {
-        self.streaks = vec![0; self.batch.len()];
+impl Copies {
+    pub fn new(len: usize, packs: bool) -> Result<Self> {
+        let copy = |len| Buffer::zeroed("the multipliers", len);
+        Ok(Self {
+            previous: copy(len)?,
+            saved: copy(if packs { 0 } else { len })?,
+            saved_halos: Vec::new(),
+        })
     }
 }
 
 impl Dual {
-    /// Cuts `blocks` into batches. `turn` moves the cuts, so that no seam stays.
-    pub fn batches<'a>(&self, blocks: &'a [usize], turn: usize) -> Vec<&'a [usize]> {
-        let bytes = |block: usize| size_of::<f32>() * self.rows_of(block).len();
-        let fits = blocks.iter().map(|&block| bytes(block)).sum::<usize>() <= BATCH_BYTES;
-        let mut batches = Vec::new();
-        let mut start = 0;
-        let mut filled = if fits { 0 } else { turn % 3 * BATCH_BYTES / 3 };
-        for (place, &block) in blocks.iter().enumerate() {
-            filled += bytes(block);
-            if filled > BATCH_BYTES || place + 1 == blocks.len() {
-                batches.push(&blocks[start..=place]);
-                (start, filled) = (place + 1, 0);
-            }
+    pub fn is_one_batch(&self) -> bool {
+        self.layout.slots <= self.batching.slots
+    }
+
+    /// Cuts `blocks` into sorted batches. `turn` moves the boxes, so that no seam stays.
+    pub fn batches(&self, blocks: &[usize], turn: usize) -> Vec<Vec<usize>> {
+        let Batching { slots: most, side } = self.batching;
+        let slots = |block: usize| self.layout.blocks[block].slots();
+        if blocks.iter().map(|&block| slots(block)).sum::<usize>() <= most {
+            return Vec::from_iter((!blocks.is_empty()).then(|| blocks.to_vec()));
         }
+        // Boxes go by wavefront, so that those of one batch can be swept side by side.
+        let boxed = |&block: &usize| {
+            let place = self.layout.blocks[block].place.iter();
+            let place = Vec::from_iter(place.map(|at| (at + turn % 2 * (side / 2)) / side));
+            ((place.iter().sum::<usize>(), place), block)
+        };
+        let mut sorted = Vec::from_iter(blocks.iter().map(boxed));
+        sorted.sort_unstable();
+        let (mut batches, mut room) = (Vec::<Vec<usize>>::new(), 0);
+        for members in sorted.chunk_by(|a, b| a.0 == b.0) {
+            let needed: usize = members.iter().map(|member| slots(member.1)).sum();
+            if needed > room || batches.is_empty() {
+                batches.push(Vec::new());
+                room = most;
+            }
+            room -= needed;
+            batches.last_mut().expect("pushed").extend(members.iter().map(|member| member.1));
+        }
+        batches.iter_mut().for_each(|batch| batch.sort_unstable());
         batches
     }
 
-    /// A forward pass over `blocks` of the momentum's batch, in which each first moves on.
-    pub fn accelerate(
-        &mut self,
-        blocks: &[usize],
-        recipe: &Recipe,
-        momentum: &mut Momentum,
-        interrupt: &Interrupt,
-    ) -> Option<Vec<Dispute>> {
-        let (Momentum { batch, streaks }, mut room) = (momentum, take(&mut self.room.previous));
-        for (block, streak) in zip!(&*batch, &mut *streaks) {
-            *streak = if blocks.binary_search(block).is_ok() { *streak + 1 } else { 0 };
+    /// Unpacks a batch until [`Self::close`], which spares each visit doing so.
+    pub fn open(&mut self, batch: &[usize]) {
+        if self.multipliers.packs() {
+            self.multipliers.open(
+                batch,
+                &self.layout.blocks,
+                Packing::new(&self.nodes, &self.settings),
+            );
         }
-        let (previous, vectors) = (split(self, batch, &mut room), self.engine.vectors);
-        let extrapolate = |block, rows: &mut [f32]| {
-            let place = batch.partition_point(|&other| other < block);
-            let (mut previous, streak) = (lock(&previous[place]), streaks[place] as f32);
-            let share = ((streak - 2.0) / (streak + 1.0)).clamp(0.0, MAX_MOMENTUM);
-            vectors.run(Extrapolate { rows, previous: &mut previous, share });
-            share > 0.0
-        };
-        let disputes =
-            self.average_after(extrapolate, blocks, Direction::Forward, recipe, interrupt);
-        drop(previous);
-        self.room.previous = room;
-        disputes
     }
 
-    /// Makes each node's label in `labels` cheaper by `bias` typical costs. It is for trials alone.
-    pub fn favour(&mut self, blocks: &[usize], labels: &[Label], bias: f32) {
-        self.kept.forget();
-        let stride = self.engine.vectors.stride;
-        for block in blocks.iter().map(|&block| &self.layout.blocks[block]) {
-            for (node, members) in block.nodes() {
-                for slot in members.iter().map(|&slot| block.first_slot + slot as usize) {
-                    self.multipliers[slot * stride + labels[node as usize] as usize] -=
-                        bias * self.settings.typical / members.len() as f32;
+    pub fn close(&mut self, batch: &[usize]) {
+        if self.multipliers.packs() {
+            self.multipliers.save(&self.layout.blocks, Packing::new(&self.nodes, &self.settings));
+            self.multipliers.close();
+            self.messages.forget();
+            // Packing rounds them.
+            lock(&self.certified).outdate(batch.iter().copied());
+        }
+    }
+
+    /// The part of a copy for each block of a batch.
+    pub(super) fn split_copy<'a>(
+        &self,
+        batch: &[usize],
+        mut copy: &'a mut [f32],
+    ) -> Vec<&'a mut [f32]> {
+        let len = |block: usize| self.layout.blocks[block].slots() * self.engine.vectors.stride;
+        batch.iter().map(|&block| copy.split_off_mut(..len(block)).expect("a batch fits")).collect()
+    }
+
+    /// Makes each node's label in `labels` cheaper by `bias` typical costs. That changes the
+    /// problem, so it is for a copy of the dual or before a rollback.
+    pub fn bias_towards(&mut self, blocks: &[usize], labels: &[Label], bias: f32) {
+        self.messages.forget();
+        let (stride, bias) = (self.engine.vectors.stride, bias * self.settings.typical);
+        map_each(zip!(self.multipliers.rows_of(blocks), blocks), |(rows, &block)| {
+            for (node, members) in self.layout.blocks[block].nodes() {
+                for &slot in members {
+                    rows[slot as usize * stride + labels[node as usize] as usize] -=
+                        bias / members.len() as f32;
                 }
             }
-        }
+        });
     }
 
-    /// Runs `trial`, and then undoes what it did to a batch.
-    pub fn try_out<R>(&mut self, batch: &[usize], trial: impl FnOnce(&mut Self) -> R) -> R {
-        let mut room = take(&mut self.room);
-        let (copies, cap) = (split(self, batch, &mut room.saved), self.cap);
-        map_pieces(batch.len(), 8, |places| {
-            places.for_each(|place| {
-                lock(&copies[place]).copy_from_slice(&self.multipliers[self.rows_of(batch[place])])
-            });
+    /// Runs `job`, and then undoes what it did to a batch.
+    pub fn with_rollback<R>(&mut self, batch: &[usize], job: impl FnOnce(&mut Self) -> R) -> R {
+        let (mut copies, cap, packs) = (take(&mut self.copies), self.cap, self.multipliers.packs());
+        let copied = if packs { &[] } else { batch };
+        let mut saved = self.split_copy(copied, &mut copies.saved);
+        self.open(batch);
+        map_each(zip!(&mut saved, self.multipliers.rows_of(copied)), |(to, rows)| {
+            to.copy_from_slice(rows)
         });
-        room.saved_mail.resize_with(batch.len().max(room.saved_mail.len()), Default::default);
-        for (&block, copies) in zip!(batch, &mut room.saved_mail) {
-            (0..2).for_each(|side| copies[side].clone_from(&self.mail.sent(block, side)));
-        }
-
-        let outdated = lock(&self.ledger).outdated.clone();
-
+        copies.saved_halos.resize_with(batch.len().max(copies.saved_halos.len()), Default::default);
+        map_each(zip!(&mut copies.saved_halos, batch), |(halos, &block)| {
+            (0..2).for_each(|side| halos[side].clone_from(&self.halos.sent(block, side)));
+        });
+        let outdated = lock(&self.certified).outdated.clone();
         self.global_factors().for_each(|factors| factors.save());
 
-        let result = trial(self);
+        let result = job(self);
 
         self.global_factors().for_each(|factors| factors.restore());
-        lock(&self.ledger).outdated = outdated;
-
-        for (&block, copy, mail) in zip!(batch, copies, &mut room.saved_mail) {
-            let rows = self.rows_of(block);
-            self.multipliers[rows].copy_from_slice(&lock(&copy));
+        lock(&self.certified).outdated = outdated;
+        for (&block, halos) in zip!(batch, &mut copies.saved_halos) {
             (0..2).for_each(|side| {
-                std::mem::swap(&mut *self.mail.sent(block, side), &mut mail[side])
+                std::mem::swap(&mut *self.halos.sent(block, side), &mut halos[side])
             });
         }
-        (self.cap, self.room) = (cap, room);
-        self.kept.forget();
-        result
-    }
-}
-
-/// Repeats a share of the multipliers' last move.
-struct Extrapolate<'a> {
-    rows: &'a mut [f32],
-    previous: &'a mut [f32],
-    share: f32,
-}
-
-impl Job<f32> for Extrapolate<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run(self, v: impl Lanes<f32>) {
-        for (row, previous) in zip!(v.write(self.rows), v.write(self.previous)) {
-            let (own, now) = (v.load(row), v.finite(v.load(row)));
-            v.store(row, own + v.splat(self.share) * (now - v.load(previous)));
-            v.store(previous, now);
+        map_each(zip!(saved, self.multipliers.rows_of(copied)), |(from, rows)| {
+            rows.copy_from_slice(from)
+        });
+        if packs {
+            self.multipliers.close();
         }
+        (self.cap, self.copies) = (cap, copies);
+        self.messages.forget();
+        result
     }
 }

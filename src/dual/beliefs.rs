@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use super::layout::{Block, Level};
-use super::sweep::{Mail, Update, Visit};
+use super::sweep::{Halos, Update, Visit};
 use super::{Certificate, Dual};
 use crate::base::error::Result;
 use crate::base::memory::Buffer;
@@ -22,14 +22,14 @@ impl Dual {
         interrupt: &Interrupt,
     ) -> Result<Option<(Certificate, Buffer<f64>)>> {
         let Some(certificate) = self.certify(survey, interrupt)? else { return Ok(None) };
-        let (ledger, fresh) = (lock(&self.ledger), Mail::new(self.blocks()));
-        let mail = ledger.mail.as_ref().unwrap_or(&fresh);
+        let (certified, fresh) = (lock(&self.certified), Halos::new(self.blocks()));
+        let halos = certified.halos.as_ref().unwrap_or(&fresh);
         let send = |visit: &mut Visit<f64>, rows: &[f64], _| {
             visit.pass(Action::Pass, Direction::Reverse, rows);
             visit.send(Direction::Reverse);
         };
-        let is_unsent = |_| ledger.mail.is_none();
-        let sent = self.exact_pass((mail, Direction::Reverse), is_unsent, interrupt, send)?;
+        let is_unsent = |_| certified.halos.is_none();
+        let sent = self.exact_pass((halos, Direction::Reverse), is_unsent, interrupt, send)?;
 
         let mut beliefs = self.beliefs_without_slaves()?;
         let labels = self.nodes.domain.labels;
@@ -41,14 +41,14 @@ impl Dual {
             visit.sweep(Direction::Forward, &mut keep);
             visit.send(Direction::Forward);
             let mut beliefs = lock(&shared);
-            for (slot, marginal) in zip!(&block.blueprint.slots, keep.marginals.chunks(stride)) {
+            for (slot, marginal) in zip!(&block.schedule.slots, keep.marginals.chunks(stride)) {
                 let row = &mut beliefs[block.node(slot.site.node) as usize * labels..][..labels];
                 let least = lesser(least(marginal), f64::HUGE);
                 zip!(row, marginal)
                     .for_each(|(sum, cost)| *sum += (cost - least) / self.settings.unit);
             }
         };
-        let done = self.exact_pass((mail, Direction::Forward), |_| true, interrupt, add)?;
+        let done = self.exact_pass((halos, Direction::Forward), |_| true, interrupt, add)?;
         Ok(sent.and(done).map(|()| (certificate, beliefs)))
     }
 

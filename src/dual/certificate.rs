@@ -9,9 +9,10 @@ use std::sync::Mutex;
 
 use super::Dual;
 use super::layout::Block;
-use super::sweep::{Engine, Mail, Visit, wavefront};
+use super::sweep::{Engine, Halos, Visit, wavefront};
 use crate::base::error::Result;
 
+use super::tuning::caching::MAX_EXACT_HALOS;
 use crate::base::number::{Sum, lesser};
 use crate::base::threads::{Interrupt, lock};
 use crate::kernel::{Job, Lanes, Real, zip};
@@ -20,9 +21,6 @@ use crate::slave::{Action, Direction, Family, Offset};
 
 /// No kernel rounds more often than this on one path through one slot.
 const ROUNDINGS_PER_SLOT: f64 = 8.0;
-
-/// The most numbers of mail that one certificate keeps for the next.
-const MAX_KEPT_MAIL: usize = 1 << 23;
 
 /// A lower bound on the optimum.
 #[derive(Clone, Copy, Debug)]
@@ -33,20 +31,20 @@ pub struct Certificate {
 }
 
 /// What the last certificate found, so that the next need only visit blocks that have changed.
-pub(super) struct Ledger {
+pub(super) struct CertificateCache {
     /// Nothing if it would take too much memory to keep.
-    pub mail: Option<Mail<f64>>,
+    pub halos: Option<Halos<f64>>,
     /// Each block's total, and the sum of its slots' most negative multipliers.
     totals: Vec<(Offset, f64)>,
     pub outdated: Vec<bool>,
 }
 
-impl Ledger {
+impl CertificateCache {
     pub fn new(blocks: &[Block]) -> Self {
-        let len: usize = blocks.iter().map(|block| block.blueprint.borders[0].len()).sum();
-        let mail = (len <= MAX_KEPT_MAIL).then(|| Mail::new(blocks.len()));
+        let len: usize = blocks.iter().map(|block| block.schedule.borders[0].len()).sum();
+        let halos = (len <= MAX_EXACT_HALOS).then(|| Halos::new(blocks.len()));
         Self {
-            mail,
+            halos,
             totals: vec![Default::default(); blocks.len()],
             outdated: vec![true; blocks.len()],
         }
@@ -60,31 +58,37 @@ impl Ledger {
 impl Dual {
     /// The dual's value, or nothing if it was interrupted.
     pub fn certify(&self, survey: &Survey, interrupt: &Interrupt) -> Result<Option<Certificate>> {
-        let mut ledger = lock(&self.ledger);
-        let Ledger { mail: kept, totals, outdated } = &mut *ledger;
-        let (blocks, passing) = (&self.layout.blocks, Mail::new(self.blocks()));
+        let mut certified = lock(&self.certified);
+        let CertificateCache { halos: kept, totals, outdated } = &mut *certified;
+        let (blocks, passing) = (&self.layout.blocks, Halos::new(self.blocks()));
         let entries = Mutex::new((&mut *totals, outdated));
-        let mail = kept.as_ref().unwrap_or(&passing);
+        let halos = kept.as_ref().unwrap_or(&passing);
         let is_due = |block: usize| kept.is_none() || lock(&entries).1[block];
-        let done =
-            self.exact_pass((mail, Direction::Reverse), is_due, interrupt, |visit, rows, debt| {
+        let done = self.exact_pass(
+            (halos, Direction::Reverse),
+            is_due,
+            interrupt,
+            |visit, rows, negative_part| {
                 let index = visit.index;
                 let total = visit.pass(Action::Total, Direction::Reverse, rows);
-                let before = mail.sent(index, 0).clone();
+                let before = halos.sent(index, 0).clone();
                 visit.send(Direction::Reverse);
-                let is_news = before != *mail.sent(index, 0);
+                let has_changed = before != *halos.sent(index, 0);
                 let (totals, outdated) = &mut *lock(&entries);
-                (totals[index], outdated[index]) = ((total, debt), false);
-                blocks[index].neighbours(0).for_each(|follower| outdated[follower] |= is_news);
+                (totals[index], outdated[index]) = ((total, negative_part), false);
+                blocks[index]
+                    .neighbours(0)
+                    .for_each(|successor| outdated[successor] |= has_changed);
                 if kept.is_none() {
-                    mail.discard(blocks, index, Direction::Reverse);
+                    halos.discard(blocks, index, Direction::Reverse);
                 }
-            })?;
-        let (mut offsets, debts): (Vec<Offset>, Vec<f64>) = totals.iter().copied().unzip();
+            },
+        )?;
+        let (mut offsets, negative_parts): (Vec<Offset>, Vec<f64>) = totals.iter().copied().unzip();
         let engine = self.exact_engine()?;
         Ok(done.map(|()| {
-            offsets.extend(self.wiring.totals(engine));
-            self.bound(engine, survey, &offsets, debts.iter().sum())
+            offsets.extend(self.factor_index.totals(engine));
+            self.bound(engine, survey, &offsets, negative_parts.iter().sum())
         }))
     }
 
@@ -94,20 +98,21 @@ impl Dual {
         engine: &Engine<T>,
         survey: &Survey,
         totals: &[Offset],
-        debt: f64,
+        negative_part: f64,
     ) -> Certificate {
         let value = Sum::from_iter(totals.iter().map(|total| total.sum)).value();
         if value == f64::INFINITY {
             return Certificate { bound: value, margin: 0.0 };
         }
-        let magnitude = totals.iter().map(|total| total.magnitude).sum::<f64>() + 2.0 * debt;
+        let magnitude =
+            totals.iter().map(|total| total.magnitude).sum::<f64>() + 2.0 * negative_part;
         let paths = self.families.iter().any(Family::has_paths).then(|| self.layout.depth());
         // A global factor's sums are compensated, so it rounds no more than one slot does.
         let chains = zip!(&self.families, &engine.slaves)
             .filter(|(_, slaves)| slaves.global_factors().is_none());
         let longest = chains.map(|(family, _)| family.longest).chain(paths).fold(1, usize::max);
-        let blueprints = self.layout.blocks.iter().map(|block| &block.blueprint);
-        let summands = blueprints.map(|each| each.widest + each.levels()).max().unwrap_or(0);
+        let schedules = self.layout.blocks.iter().map(|block| &block.schedule);
+        let summands = schedules.map(|each| each.widest + each.levels()).max().unwrap_or(0);
         let share =
             ROUNDINGS_PER_SLOT * longest as f64 * T::EPSILON + summands as f64 * f64::EPSILON;
         let kernels: f64 = engine.slaves.iter().map(|slaves| slaves.error()).sum();
@@ -127,7 +132,7 @@ impl Dual {
     /// negative parts. Returns nothing if it was interrupted.
     pub(super) fn exact_pass(
         &self,
-        (mail, direction): (&Mail<f64>, Direction),
+        (halos, direction): (&Halos<f64>, Direction),
         is_due: impl Fn(usize) -> bool + Sync,
         interrupt: &Interrupt,
         job: impl Fn(&mut Visit<f64>, &[f64], f64) + Sync,
@@ -136,13 +141,14 @@ impl Dual {
         engine.reserve(blocks, true)?;
         let all: Vec<usize> = (0..blocks.len()).collect();
         let visited =
-            wavefront((engine, mail), blocks, (&all, direction), interrupt, |mut visit| {
+            wavefront((engine, halos), blocks, (&all, direction), interrupt, |mut visit| {
                 if is_due(visit.index) {
                     let block = visit.block;
                     let mut buffer = visit.memory.rows.take().expect("reserved with rows");
                     let rows = &mut buffer[..block.slots() * engine.vectors.stride];
-                    let debt = engine.vectors.run(Widen { dual: self, block, rows });
-                    job(&mut visit, rows, debt);
+                    let negative_part =
+                        engine.vectors.run(Widen { dual: self, index: visit.index, rows });
+                    job(&mut visit, rows, negative_part);
                     visit.memory.rows = Some(buffer);
                 }
             });
@@ -153,7 +159,7 @@ impl Dual {
 /// Writes a block's exact multipliers, and returns the sum of each slot's most negative one.
 struct Widen<'a> {
     dual: &'a Dual,
-    block: &'a Block,
+    index: usize,
     rows: &'a mut [f64],
 }
 
@@ -163,29 +169,32 @@ impl Job<f64> for Widen<'_> {
 
     #[inline(always)]
     fn run(self, v: impl Lanes<f64>) -> f64 {
-        let Self { dual, block, rows } = self;
-        let (stride, multipliers, mut debt) = (v.stride(), &*dual.multipliers, v.splat(0.0));
+        let Self { dual, index, rows } = self;
+        let (block, narrow) = (&dual.layout.blocks[index], dual.rows(index));
+        // In a layout by chains, a node's slots are in several blocks.
+        let multipliers = if dual.layout.is_by_chains() { dual.multipliers.all() } else { &narrow };
+        let (stride, mut negative_part) = (v.stride(), v.splat(0.0));
         for (node, members) in block.nodes() {
             let (siblings, base) = dual.layout.siblings(block, node, members);
             for slot in members.iter().map(|&slot| slot as usize) {
                 let row = &mut rows[slot * stride..][..stride];
-                if block.first_slot + slot == base + siblings[0] as usize {
+                if base + slot == siblings[0] as usize {
                     dual.nodes.write_costs(node, row);
                     let least = v.first(v.hard_least_of(row));
                     row.iter_mut().for_each(|cost| *cost = (*cost - least) * dual.settings.unit);
                     for &other in &siblings[1..] {
-                        let taken = &multipliers[(base + other as usize) * stride..][..stride];
+                        let taken = &multipliers[other as usize * stride..][..stride];
                         zip!(&mut *row, taken).for_each(|(cost, &taken)| {
                             *cost -= f64::from(lesser(taken, f32::HUGE))
                         });
                     }
                 } else {
-                    let own = &multipliers[(block.first_slot + slot) * stride..][..stride];
+                    let own = &narrow[slot * stride..][..stride];
                     zip!(&mut *row, own).for_each(|(to, &own)| *to = own.into());
                 }
-                debt = debt - v.hard_min(v.hard_least_of(row), v.splat(0.0));
+                negative_part = negative_part - v.hard_min(v.hard_least_of(row), v.splat(0.0));
             }
         }
-        v.first(debt)
+        v.first(negative_part)
     }
 }

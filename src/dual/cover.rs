@@ -2,6 +2,7 @@
 
 use super::layout::{Layout, Partition};
 use super::sweep::Engine;
+use super::tuning::{BYTES_PER_SLOT, batches, blocks};
 use crate::base::error::{Result, ensure};
 use crate::base::memory::check_fits;
 use crate::base::threads::Interrupt;
@@ -13,11 +14,6 @@ use crate::slave::{Family, LONGEST_COUNT, Target, Traversal};
 
 /// Slots are indexed by `u32`.
 const MAX_SLOTS: f64 = 4e9;
-/// What a slot takes besides its multipliers, at the peak: in general, and where blocks are alike.
-const BYTES_PER_SLOT: [f64; 2] = [160.0, 48.0];
-
-/// The work of sweeping one block, which bounds its messages and the wait for an interrupt.
-const MAX_BLOCK_WORK: f64 = 1e7;
 
 /// Which slaves cover the cliques.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +43,10 @@ pub struct Settings {
     pub vectors: Vectors,
     /// Nodes per block: enough that few chains are cut, and few enough to keep threads busy.
     pub block_size: usize,
+    /// The most nodes in a batch, unless their multipliers are too many.
+    pub batch_size: usize,
+    /// Whether the multipliers sum to the unary costs, so that those outside a batch can be packed.
+    pub may_pack: bool,
     /// The largest cardinality clique that is a chain.
     pub longest_count: usize,
     /// What a model's cost is multiplied by: a power of two.
@@ -61,16 +61,22 @@ impl Settings {
         let counts =
             counts.map(|term| term.cliques.largest()).filter(|&size| size <= LONGEST_COUNT);
         let message = counts.map(|size| size / 4).fold(model.labels(), usize::max);
-        let is_volume = model.shape().iter().filter(|&&size| size > 8).count() > 2;
-        let most = if is_volume { 4096 } else { 1024 };
-        // Long rows fill the cache sooner.
-        let finer = if model.labels() > 64 { 2 } else { 1 };
-        let typical = model.typical_cost();
+        let is_volume = model.shape().iter().filter(|&&size| size > blocks::THIN_AXIS).count() > 2;
+        let most = blocks::MOST_NODES[usize::from(is_volume)];
+        let finer = if model.labels() > blocks::MANY_LABELS { 2 } else { 1 };
+        let (nodes, typical) = (model.node_count(), model.typical_cost());
         let unit = (-typical.log2().floor()).exp2();
         Self {
             kind,
             vectors: Vectors::widest(model.labels(), message),
-            block_size: (model.node_count() / 48 / finer).clamp(most / 4 / finer, most),
+            block_size: (nodes / blocks::WANTED / finer)
+                .clamp(most / blocks::MOST_SHRINKING / finer, most),
+            batch_size: if nodes <= batches::UNCUT_NODES {
+                nodes
+            } else {
+                (nodes / batches::MOST).max(batches::LEAST_NODES)
+            },
+            may_pack: true,
             longest_count: LONGEST_COUNT,
             unit,
             typical: (typical * unit) as f32,
@@ -107,7 +113,8 @@ impl<'a> Cover<'a> {
             zip!(&model.terms, &traversals).map(|(term, traversals)| slots(term, traversals)).sum();
         let is_regular =
             traversals.iter().all(|traversals| !traversals.is_empty()) && kind.1 == Walk::ByNodes;
-        let bytes = slots * (4.0 * vectors.stride as f64 + BYTES_PER_SLOT[usize::from(is_regular)]);
+        // Packed multipliers take at least a byte a label, and are checked when they are allocated.
+        let bytes = slots * (vectors.stride as f64 + BYTES_PER_SLOT[usize::from(is_regular)]);
         check_fits("solving this model", if slots > MAX_SLOTS { f64::MAX } else { bytes })?;
 
         let partition = settings.partition(model, interrupt)?;
@@ -127,7 +134,7 @@ impl<'a> Cover<'a> {
         let works = zip!(&families, &engine.slaves)
             .map(|(family, slaves)| (family.slots * slaves.work()) as f64);
         let affordable =
-            (MAX_BLOCK_WORK * model.node_count() as f64 / works.sum::<f64>()).max(1.0) as usize;
+            (blocks::MAX_WORK * model.node_count() as f64 / works.sum::<f64>()).max(1.0) as usize;
         if partition.is_some() && 2 * affordable < block_size.min(model.node_count()) {
             return Self::new(model, Settings { block_size: affordable, ..settings }, interrupt);
         }

@@ -2,16 +2,17 @@
 
 use rayon::prelude::*;
 
+use super::Dual;
 use super::layout::Layout;
 use super::sweep::Engine;
-use super::{Dual, NOISE};
+use super::tuning::NOISE;
 use crate::base::threads::{Interrupt, lock};
 use crate::kernel::Real;
 use crate::model::nodes::Label;
 use crate::slave::{Family, GlobalFactors, Offset, Purpose, Rows};
 
 #[derive(Default)]
-pub struct Wiring {
+pub struct FactorIndex {
     factors: Vec<Factor>,
     /// The factors that each block has variables of; empty if there are none.
     by_block: Vec<Vec<usize>>,
@@ -29,7 +30,7 @@ struct Factor {
 }
 
 /// A factor whose count a labelling misses.
-pub struct Strain<'a> {
+pub struct Violation<'a> {
     pub term: usize,
     pub clique: usize,
     pub blocks: &'a [usize],
@@ -37,7 +38,7 @@ pub struct Strain<'a> {
     pub excess: f64,
 }
 
-impl Wiring {
+impl FactorIndex {
     pub fn new(families: &[Family], engine: &Engine<f32>, layout: &Layout) -> Self {
         let (mut factors, mut firsts) = (Vec::new(), Vec::new());
         for (family, slaves) in engine.slaves.iter().enumerate() {
@@ -57,10 +58,10 @@ impl Wiring {
         }
         let mut by_block = vec![Vec::new(); layout.blocks.len()];
         for (place, block) in layout.blocks.iter().enumerate() {
-            for (family, slots) in block.blueprint.runs() {
+            for (family, slots) in block.schedule.runs() {
                 let Some(first_factor) = firsts[family] else { continue };
                 for slot in slots {
-                    let site = block.blueprint.slots[slot].site;
+                    let site = block.schedule.slots[slot].site;
                     let factor = &mut factors[first_factor + site.clique as usize];
                     factor.variables[site.column as usize - factor.first_variable] =
                         ((block.first_slot + slot) as u32, site.node);
@@ -87,7 +88,7 @@ impl Wiring {
     }
 
     /// The blocks that share a factor with one of `blocks`, with repeats.
-    pub fn mates(&self, blocks: &[usize]) -> Vec<usize> {
+    pub fn sharing(&self, blocks: &[usize]) -> Vec<usize> {
         self.touching(blocks).into_iter().flat_map(|factor| factor.blocks.iter().copied()).collect()
     }
 
@@ -104,7 +105,7 @@ impl Factor {
 
     fn rows<'a>(&'a self, dual: &'a Dual) -> Rows<'a> {
         let stride = dual.engine.vectors.stride;
-        Rows { multipliers: &dual.multipliers, stride, variables: &self.variables }
+        Rows { multipliers: dual.multipliers.all(), stride, variables: &self.variables }
     }
 
     fn labels(&self, labelling: &[Label]) -> Vec<Label> {
@@ -120,11 +121,12 @@ impl Dual {
         purpose: Purpose,
         interrupt: &Interrupt,
     ) -> Vec<Offset> {
-        let factors = self.wiring.touching(blocks);
+        let factors = self.factor_index.touching(blocks);
         if !matches!(purpose, Purpose::Rounding { .. }) {
             let iterative =
                 factors.iter().filter(|factor| factor.slaves(&self.engine).is_iterative());
-            lock(&self.ledger).outdate(iterative.flat_map(|factor| factor.blocks.iter().copied()));
+            lock(&self.certified)
+                .outdate(iterative.flat_map(|factor| factor.blocks.iter().copied()));
         }
         let message = |factor: &Factor| {
             factor.slaves(&self.engine).send(factor.index, factor.rows(self), purpose, interrupt)
@@ -135,12 +137,12 @@ impl Dual {
     /// Whether a factor that `block` has variables of could still improve its own messages.
     pub(super) fn has_unsettled_factor(&self, block: usize) -> bool {
         let mut factors = self
-            .wiring
+            .factor_index
             .by_block
             .get(block)
             .into_iter()
             .flatten()
-            .map(|&at| &self.wiring.factors[at]);
+            .map(|&at| &self.factor_index.factors[at]);
         factors.any(|factor| factor.slaves(&self.engine).disagreement(factor.index) > NOISE.into())
     }
 
@@ -150,7 +152,7 @@ impl Dual {
 
     /// Lets the factors in `blocks` change labels that they forbid.
     pub fn repair(&self, blocks: &[usize], labelling: &mut [Label]) {
-        for factor in self.wiring.touching(blocks) {
+        for factor in self.factor_index.touching(blocks) {
             let mut labels = factor.labels(labelling);
             factor.slaves(&self.engine).repair(factor.index, factor.rows(self), &mut labels);
             for (&(_, node), label) in factor.variables.iter().zip(labels) {
@@ -160,22 +162,22 @@ impl Dual {
     }
 
     pub fn has_global_factors(&self) -> bool {
-        !self.wiring.is_empty()
+        !self.factor_index.is_empty()
     }
 
     /// The factors in `blocks` that, at their last messages, would rather have another count.
     ///
     /// Rounding decides each variable on its own, so it may take too many of those that tie.
-    pub fn strains(&self, blocks: &[usize], labels: &[Label]) -> Vec<Strain<'_>> {
-        let strains = self.wiring.touching(blocks).into_iter().filter_map(|factor| {
+    pub fn violations(&self, blocks: &[usize], labels: &[Label]) -> Vec<Violation<'_>> {
+        let violations = self.factor_index.touching(blocks).into_iter().filter_map(|factor| {
             let excess = factor.slaves(&self.engine).excess(factor.index, &factor.labels(labels));
-            (excess > NOISE.into()).then(|| Strain {
+            (excess > NOISE.into()).then(|| Violation {
                 term: self.families[factor.family].term,
                 clique: factor.clique,
                 blocks: &factor.blocks,
                 excess: excess / self.settings.unit,
             })
         });
-        strains.collect()
+        violations.collect()
     }
 }

@@ -10,6 +10,8 @@ mod certificate;
 mod cover;
 mod factors;
 mod layout;
+mod momentum;
+mod multipliers;
 mod narrowing;
 mod rounding;
 #[cfg(feature = "python")]
@@ -20,33 +22,37 @@ mod subgradient;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod tuning;
 mod unaries;
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub use self::averaging::Recipe;
-pub use self::batch::Momentum;
-use self::batch::Room;
+pub use self::averaging::UpdateRule;
+use self::batch::{Batching, Copies};
 pub use self::certificate::Certificate;
-use self::certificate::Ledger;
+use self::certificate::CertificateCache;
 use self::cover::{Cover, Settings};
 pub use self::cover::{Decomposition, Walk};
-pub use self::factors::Strain;
-use self::factors::Wiring;
+use self::factors::FactorIndex;
+pub use self::factors::Violation;
 use self::layout::Layout;
+pub use self::momentum::Momentum;
+use self::multipliers::{Multipliers, Packing};
 pub use self::narrowing::Narrowed;
+pub use self::rounding::Rounded;
 pub use self::subgradient::Subgradient;
-use self::sweep::{Engine, Kept, Mail};
+use self::sweep::{Engine, Halos, MessageCache};
+use self::tuning::cap;
 use crate::base::error::Result;
-use crate::base::memory::{Buffer, check_fits};
+use crate::base::memory::check_fits;
 use crate::base::threads::Interrupt;
 use crate::model::Model;
 use crate::model::nodes::Nodes;
 use crate::model::term::Term;
 use crate::slave::Family;
 
-/// Differences below this many typical costs are single precision's rounding.
-const NOISE: f32 = 1e-5;
+/// The slaves that cover a model, with their multipliers.
 pub struct Dual {
     /// What the multipliers were made for.
     terms: Vec<Arc<Term>>,
@@ -54,15 +60,15 @@ pub struct Dual {
     settings: Settings,
     families: Vec<Family>,
     layout: Layout,
-    wiring: Wiring,
+    factor_index: FactorIndex,
     engine: Engine<f32>,
     exact: OnceLock<Engine<f64>>,
-    multipliers: Buffer<f32>,
-    mail: Mail<f32>,
-    kept: Kept,
-    room: Room,
-    ledger: Mutex<Ledger>,
-
+    multipliers: Multipliers,
+    halos: Halos<f32>,
+    messages: MessageCache,
+    batching: Batching,
+    copies: Copies,
+    certified: Mutex<CertificateCache>,
     /// The most that one update moves to or from a label.
     cap: f32,
 }
@@ -90,21 +96,36 @@ impl Dual {
     fn blank(model: &Model, cover: Cover, interrupt: &Interrupt) -> Result<Option<Self>> {
         let Some(layout) = cover.lay_out(model, interrupt)? else { return Ok(None) };
         let Cover { settings, families, engine, .. } = cover;
-        let rows = layout.slots * settings.vectors.stride;
-        let averaged = if settings.kind.1 == Walk::ByNodes { &*layout.blocks } else { &[] };
-        let mail: usize = layout.blocks.iter().map(|block| block.blueprint.borders[0].len()).sum();
-        check_fits("solving this model", 4.0 * rows as f64 + 16.0 * mail as f64)?;
+        let factor_index = FactorIndex::new(&families, &engine, &layout);
+        // A global factor's messages are computed anew for each batch that it reaches into.
+        let batch_size =
+            if factor_index.is_empty() { settings.batch_size } else { model.node_count() };
+        let batching =
+            Batching::new(&layout, settings.vectors, batch_size as f64 / model.node_count() as f64);
+        let (by_nodes, stride) = (settings.kind.1 == Walk::ByNodes, settings.vectors.stride);
+        let packs = settings.may_pack
+            && by_nodes
+            && factor_index.is_empty()
+            && batching.slots < layout.slots
+            && Packing::suits(model.labels());
+        let multipliers = match packs {
+            true => Multipliers::packed(&layout, model.labels(), stride, batching.slots)?,
+            false => Multipliers::plain(&layout, stride)?,
+        };
+        let halos: usize = layout.blocks.iter().map(|block| block.schedule.borders[0].len()).sum();
+        check_fits("solving this model", (multipliers.bytes() + 16 * halos) as f64)?;
         let dual = Self {
             terms: model.terms.clone(),
             nodes: model.nodes.clone(),
-            kept: Kept::new(averaged)?,
-            room: Room::new(averaged, settings.vectors.stride)?,
-            ledger: Mutex::new(Ledger::new(&layout.blocks)),
-            multipliers: Buffer::zeroed("the multipliers", rows)?,
-            mail: Mail::new(layout.blocks.len()),
-            wiring: Wiring::new(&families, &engine, &layout),
+            messages: MessageCache::new(if by_nodes { &layout.blocks } else { &[] })?,
+            copies: Copies::new(if by_nodes { batching.slots * stride } else { 0 }, packs)?,
+            batching,
+            certified: Mutex::new(CertificateCache::new(&layout.blocks)),
+            multipliers,
+            halos: Halos::new(layout.blocks.len()),
+            factor_index,
             exact: OnceLock::new(),
-            cap: averaging::FIRST_CAP,
+            cap: cap::FIRST,
             settings,
             families,
             layout,
@@ -133,9 +154,13 @@ impl Dual {
             || self.global_factors().any(|factors| factors.is_iterative())
     }
 
-    fn rows_of(&self, block: usize) -> std::ops::Range<usize> {
-        let (block, stride) = (&self.layout.blocks[block], self.engine.vectors.stride);
-        block.first_slot * stride..(block.first_slot + block.slots()) * stride
+    /// A row of multipliers for each of a block's slots.
+    fn rows(&self, block: usize) -> Cow<'_, [f32]> {
+        self.multipliers.read(
+            block,
+            &self.layout.blocks[block],
+            Packing::new(&self.nodes, &self.settings),
+        )
     }
 
     pub fn blocks(&self) -> usize {
@@ -144,7 +169,27 @@ impl Dual {
 
     /// The work of one sweep over `blocks`.
     pub fn work(&self, blocks: &[usize]) -> u64 {
-        blocks.iter().map(|&block| self.layout.blocks[block].blueprint.work).sum()
+        blocks.iter().map(|&block| self.layout.blocks[block].schedule.work).sum()
+    }
+
+    /// The work on the longest path through `blocks`, which are sorted: what no number of threads
+    /// can share in a sweep.
+    pub fn span(&self, blocks: &[usize]) -> u64 {
+        let mut ends: Vec<u64> = Vec::with_capacity(blocks.len());
+        for block in blocks.iter().map(|&block| &self.layout.blocks[block]) {
+            let before = block.neighbours(0).filter_map(|other| blocks.binary_search(&other).ok());
+            ends.push(before.map(|place| ends[place]).max().unwrap_or(0) + block.schedule.work);
+        }
+        ends.into_iter().max().unwrap_or(0)
+    }
+
+    /// The nodes of `blocks`.
+    pub fn nodes_of(&self, blocks: &[usize]) -> Vec<u32> {
+        blocks
+            .iter()
+            .flat_map(|&block| self.layout.blocks[block].nodes())
+            .map(|(node, _)| node)
+            .collect()
     }
 
     /// `blocks` and those that share a slave with them, sorted.
@@ -153,8 +198,8 @@ impl Dual {
             |block: usize| (0..2).flat_map(move |side| self.layout.blocks[block].neighbours(side));
         blocks.sort_unstable();
         blocks.dedup();
-        let mates = self.wiring.mates(&blocks);
-        blocks.extend(blocks.clone().into_iter().flat_map(neighbours).chain(mates));
+        let sharing = self.factor_index.sharing(&blocks);
+        blocks.extend(blocks.clone().into_iter().flat_map(neighbours).chain(sharing));
         blocks.sort_unstable();
         blocks.dedup();
         blocks

@@ -5,18 +5,15 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
-use super::{Cover, Dual, Recipe, Settings};
+use super::tuning::narrowing::*;
+use super::{Cover, Dual, Settings, UpdateRule};
+use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::threads::Interrupt;
 use crate::kernel::{Vectors, zip};
 use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::slave::{Direction, Shortlists};
-
-/// The copy must be this many times less work to repay its making.
-const LEAST_GAIN: f64 = 2.5;
 
 /// Its multipliers are no bound, and label 0 is each node's in the labelling that it was made for.
 pub struct Narrowed {
@@ -43,7 +40,7 @@ impl Dual {
         direction: Direction,
         interrupt: &Interrupt,
     ) -> Result<Option<Narrowed>> {
-        let len = if model.labels() <= 16 { 8 } else { 16 };
+        let len = LABELS[usize::from(model.labels() > LABELS[1])];
         let all = Vec::from_iter(0..self.blocks());
         let vectors = Vectors::widest(len, len);
         let works = self.families.iter().map(|family| family.narrowed_work(vectors));
@@ -59,23 +56,23 @@ impl Dual {
             self.families.iter().filter_map(|family| family.narrowed(&shortlists, vectors));
         let cover = Cover::with_families(
             model,
-            Settings { vectors, ..self.settings },
+            Settings { vectors, may_pack: false, ..self.settings },
             families.collect(),
             interrupt,
         )?;
         let Some(mut dual) = Self::blank(model, cover, interrupt)? else { return Ok(None) };
         dual.copy_multipliers(self, &shortlists);
-        let listen = Recipe { relaxation: 0.0, ..Recipe::PLAIN };
-        let heard = dual.average(&all, direction.opposite(), &listen, interrupt);
-        Ok(heard.map(|_| Narrowed { dual, shortlists }))
+        let messages_only = UpdateRule { damping: 0.0, ..UpdateRule::PLAIN };
+        let sent = dual.average(&all, direction.opposite(), &messages_only, interrupt);
+        Ok(sent.map(|_| Narrowed { dual, shortlists }))
     }
 
     /// Both duals have the same blocks, with their nodes and each node's slots in the same order.
     fn copy_multipliers(&mut self, wide: &Self, shortlists: &Shortlists) {
         let (stride, wide_stride) = (self.settings.vectors.stride, wide.settings.vectors.stride);
-        let parts = self.layout.split(&mut self.multipliers, stride);
-        parts.into_par_iter().enumerate().for_each(|(index, rows)| {
-            let wide_rows = &wide.multipliers[wide.rows_of(index)];
+        let parts = self.layout.split(self.multipliers.all_mut(), stride);
+        map_each(parts.into_iter().enumerate(), |(index, rows)| {
+            let wide_rows = wide.rows(index);
             let blocks = [&self.layout, &wide.layout].map(|layout| &layout.blocks[index]);
             for ((node, slots), (_, wide_slots)) in zip!(blocks[0].nodes(), blocks[1].nodes()) {
                 let labels = shortlists.of(node);

@@ -3,9 +3,10 @@
 //! Nodes are decided one by one, and each chain carries the decisions on, so that a node is
 //! chosen given those before it and with the slaves' view of those after it.
 
+use super::Dual;
 use super::layout::{Block, Level};
-use super::sweep::{Mail, Update, Visit, wavefront};
-use super::{Dual, NOISE};
+use super::sweep::{Halos, Update, Visit, wavefront};
+use super::tuning::NOISE;
 use crate::base::threads::Interrupt;
 use crate::kernel::{Job, Lanes, Real, Vectors, zip};
 use crate::model::nodes::Label;
@@ -17,46 +18,45 @@ const DEAD_END: f32 = 1e30;
 /// The labels of one block.
 #[derive(Clone, Debug, Default)]
 pub struct Rounded {
-    /// A label for each of the block's nodes.
-    labels: Vec<Label>,
+    /// The nodes whose label is not the preferred one.
+    pub changes: Vec<(u32, Label)>,
     /// What the choices cost the slaves beyond their minima, in the model's units. Over all
     /// blocks, that is the labelling's energy less the dual's value.
     pub excess: f64,
 }
 
-impl Dual {
-    /// Each node of `blocks` with its rounded label.
-    pub fn labelled(&self, blocks: &[usize], rounded: &[Rounded]) -> Vec<(u32, Label)> {
-        let mut labelled =
-            Vec::with_capacity(rounded.iter().map(|rounded| rounded.labels.len()).sum());
-        for (&block, rounded) in zip!(blocks, rounded) {
-            let nodes = self.layout.blocks[block].nodes().map(|(node, _)| node);
-            labelled.extend(nodes.zip(rounded.labels.iter().copied()));
-        }
-        labelled
+impl Rounded {
+    /// The changes of all blocks. Each block's are freed as they are read.
+    pub fn changes(all: Vec<Self>) -> impl Iterator<Item = (u32, Label)> {
+        all.into_iter().flat_map(|rounded| rounded.changes)
     }
-    /// Rounds `blocks` in `direction`; ties go to `preferred`. The mail from the opposite direction
+}
+
+impl Dual {
+    /// Rounds `blocks` in `direction`; ties go to `preferred`. The halos from the opposite direction
     /// should be fresh.
     pub fn round(
         &self,
         blocks: &[usize],
         direction: Direction,
-
         preferred: &[Label],
         interrupt: &Interrupt,
     ) -> Option<Vec<Rounded>> {
         self.send_messages(blocks, Purpose::Rounding { cap: self.cap }, interrupt);
-        // Decisions travel in mail of their own; other blocks are heard through the dual's.
-        let (engine, all, decided) = (&self.engine, &self.layout.blocks, Mail::new(self.blocks()));
-        let feeders = blocks.iter().flat_map(|&block| all[block].neighbours(direction as usize));
-        for feeder in feeders.filter(|feeder| blocks.binary_search(feeder).is_err()) {
+        // Decisions travel in halos of their own; other blocks are sent through the dual's.
+        let (engine, all, decided) = (&self.engine, &self.layout.blocks, Halos::new(self.blocks()));
+        let predecessors =
+            blocks.iter().flat_map(|&block| all[block].neighbours(direction as usize));
+        for predecessor in
+            predecessors.filter(|predecessor| blocks.binary_search(predecessor).is_err())
+        {
             let side = 1 - direction as usize;
-            decided.sent(feeder, side).clone_from(&self.mail.sent(feeder, side));
+            decided.sent(predecessor, side).clone_from(&self.halos.sent(predecessor, side));
         }
-        wavefront((engine, &self.mail), all, (blocks, direction), interrupt, |mut visit| {
-            let (index, rows) = (visit.index, &self.multipliers[self.rows_of(visit.index)]);
+        wavefront((engine, &self.halos), all, (blocks, direction), interrupt, |mut visit| {
+            let (index, rows) = (visit.index, &*self.rows(visit.index));
             visit.pass(Action::Pass, direction.opposite(), rows);
-            let mut visit = Visit { mail: &decided, ..visit };
+            let mut visit = Visit { halos: &decided, ..visit };
             let rounded = decide(&mut visit, direction, rows, preferred);
             visit.send(direction);
             decided.discard(all, index, direction);
@@ -73,9 +73,9 @@ fn decide(
     preferred: &[Label],
 ) -> Rounded {
     let (block, vectors) = (visit.block, visit.engine.vectors);
-    let rounded = Rounded { labels: vec![0; block.vertices()], ..Rounded::default() };
-    let mut update = Decide { block, rows, vectors, preferred, rounded };
+    let mut update = Decide { block, rows, vectors, preferred, rounded: Rounded::default() };
     visit.sweep(direction, &mut update);
+    update.rounded.changes.shrink_to_fit();
     update.rounded
 }
 
@@ -121,8 +121,7 @@ impl Job<f32> for DecideLevel<'_, '_> {
         let stride = v.stride();
         let belief = &mut belief[..stride];
         let row = |slot: u32| (slot as usize - level.slots.start) * stride;
-        let nodes = block.nodes_of(level.vertices.clone());
-        for (label, (node, members)) in zip!(&mut rounded.labels[level.vertices.clone()], nodes) {
+        for (node, members) in block.nodes_of(level.vertices.clone()) {
             for (sum, own) in zip!(v.write(belief), v.read(&rows[members[0] as usize * stride..])) {
                 v.store(sum, v.keep_if_le(own, v.splat(f32::HUGE), v.splat(0.0)));
             }
@@ -136,15 +135,16 @@ impl Job<f32> for DecideLevel<'_, '_> {
                 }
             }
             let least = v.first(v.hard_least_of(belief));
-            *label = preferred[node as usize];
-            if belief[*label as usize] > least {
-                *label = v.first_at_most(belief, v.splat(least)) as Label;
+            let mut label = preferred[node as usize];
+            if belief[label as usize] > least {
+                label = v.first_at_most(belief, v.splat(least)) as Label;
+                rounded.changes.push((node, label));
             }
             if least > NOISE {
                 rounded.excess += f64::from(least);
             }
             for &slot in members {
-                v.hold(&mut marginals[row(slot)..][..stride], *label as usize);
+                v.hold(&mut marginals[row(slot)..][..stride], label as usize);
             }
         }
     }

@@ -20,8 +20,8 @@ impl Dual {
         let engine = &self.engine;
         let all = &self.layout.blocks;
         let order = (blocks, Direction::Forward);
-        let lists = wavefront((engine, &self.mail), all, order, interrupt, |mut visit| {
-            let (block, rows) = (visit.block, &self.multipliers[self.rows_of(visit.index)]);
+        let lists = wavefront((engine, &self.halos), all, order, interrupt, |mut visit| {
+            let (block, rows) = (visit.block, &*self.rows(visit.index));
             let mut list = List {
                 block,
                 rows,

@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use super::Dual;
-use super::averaging::FIRST_CAP;
+use super::multipliers::Packing;
+use super::tuning::cap;
 use crate::base::error::Result;
 use crate::base::threads::{Interrupt, lock};
 use crate::kernel::zip;
@@ -23,11 +24,13 @@ impl Dual {
         }
         let (labels, stride) = (self.nodes.domain.labels, self.engine.vectors.stride);
         let (families, unit) = (&self.families, self.settings.unit);
-        let blocks = self.layout.split(&mut self.multipliers, stride).into_par_iter();
-        blocks.zip(&self.layout.blocks).try_for_each(|(rows, block)| {
+        let packing = Packing::new(&self.nodes, &self.settings);
+        let blocks = self.multipliers.split().into_par_iter();
+        blocks.zip(&self.layout.blocks).try_for_each(|(mut part, block)| {
+            let mut rows = part.edit(block, packing);
             let mut terms = vec![0; block.slots()];
             block
-                .blueprint
+                .schedule
                 .runs()
                 .for_each(|(family, slots)| terms[slots].fill(families[family].term));
             let (mut given, mut mean) = (Vec::new(), vec![0.0; labels]);
@@ -44,13 +47,13 @@ impl Dual {
                     for (own, mean, given) in
                         zip!(&mut rows[slot as usize * stride..], &mean, given)
                     {
-                        *own += (((mean - given) * unit) as f32).clamp(-FIRST_CAP, FIRST_CAP);
+                        *own += (((mean - given) * unit) as f32).clamp(-cap::FIRST, cap::FIRST);
                     }
                 }
             }
             interrupt.check()
         })?;
-        lock(&self.ledger).outdate(0..self.blocks());
+        lock(&self.certified).outdate(0..self.blocks());
         Ok(())
     }
 }

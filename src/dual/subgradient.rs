@@ -9,20 +9,12 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use super::sweep::wavefront;
+use super::tuning::subgradient::*;
 use super::{Certificate, Dual};
 use crate::base::threads::{Interrupt, lock};
 use crate::model::nodes::Label;
 use crate::model::survey::Survey;
 use crate::slave::{Direction, Purpose};
-
-/// Any share of Polyak's step below 2 converges, and long ones cross narrow ridges best.
-const OVERSHOOT: f64 = 1.9;
-/// The path that may be travelled without progress, in steps like the very first.
-const PATIENCE: f64 = 20.0;
-/// For how many iterations a unanimous vote can outweigh later ones.
-const MEMORY: u32 = 3;
-/// Nodes per parallel task.
-const PIECE: usize = 2048;
 
 #[derive(Default)]
 pub struct Subgradient {
@@ -62,9 +54,9 @@ impl Subgradient {
             dual.layout.split(&mut self.minimisers, 1).into_iter().map(Mutex::new).collect();
         let mut minima = dual.send_messages(&all, Purpose::Decisive, interrupt);
         let order = (&all[..], Direction::Forward);
-        let of_blocks = wavefront((engine, &dual.mail), blocks, order, interrupt, |mut visit| {
+        let of_blocks = wavefront((engine, &dual.halos), blocks, order, interrupt, |mut visit| {
             let index = visit.index;
-            visit.minimise(&dual.multipliers[dual.rows_of(index)], &mut lock(&labels[index]))
+            visit.minimise(&dual.rows(index), &mut lock(&labels[index]))
         })?;
         minima.extend(of_blocks);
         drop(labels);
@@ -106,29 +98,29 @@ impl Subgradient {
                 *leader = if *lead == 0 { label } else { *leader };
                 *lead = if label == *leader { *lead + 1 } else { *lead - 1 };
             }
-            *lead = (*lead).min(MEMORY * slots.len() as u32);
+            *lead = (*lead).min(VOTE_MEMORY * slots.len() as u32);
         });
     }
 
     /// Moves the multipliers, given the best energy above the floor. Returns false if the slaves agree.
     pub fn step(&mut self, dual: &mut Dual, energy: f64) -> bool {
         let (stride, layout) = (dual.engine.vectors.stride, &dual.layout);
-        let slopes: Vec<Vec<(usize, f32)>> =
-            layout.blocks.par_iter().map(|block| self.slopes(dual, block)).collect();
-        let norm: f64 = slopes.iter().flatten().map(|&(_, slope)| f64::from(slope * slope)).sum();
+        let entries: Vec<Vec<(usize, f32)>> =
+            layout.blocks.par_iter().map(|block| self.entries(dual, block)).collect();
+        let norm: f64 = entries.iter().flatten().map(|&(_, entry)| f64::from(entry * entry)).sum();
         if norm == 0.0 {
             return false;
         }
         let size =
             self.size(norm, energy * dual.settings.unit, dual.settings.typical.into()) as f32;
-        lock(&dual.ledger).outdate(0..layout.blocks.len());
-        let parts = layout.split(&mut dual.multipliers, stride).into_par_iter().zip(slopes);
-        let apply = |(rows, slopes): (&mut [f32], Vec<(usize, f32)>)| {
+        lock(&dual.certified).outdate(0..layout.blocks.len());
+        let parts = layout.split(dual.multipliers.all_mut(), stride).into_par_iter().zip(entries);
+        let apply = |(rows, entries): (&mut [f32], Vec<(usize, f32)>)| {
             let mut written = 0.0;
-            for (at, slope) in slopes {
-                rows[at] += size * slope;
+            for (at, entry) in entries {
+                rows[at] += size * entry;
                 written +=
-                    if rows[at].is_finite() { rows[at].abs() + size * slope.abs() } else { 0.0 };
+                    if rows[at].is_finite() { rows[at].abs() + size * entry.abs() } else { 0.0 };
             }
             f64::from(written)
         };
@@ -137,13 +129,13 @@ impl Subgradient {
     }
 
     /// The subgradient's entries in a block: each slave's choice, less the mean of all choices.
-    fn slopes(&self, dual: &Dual, block: &super::layout::Block) -> Vec<(usize, f32)> {
-        let (stride, mut slopes) = (dual.engine.vectors.stride, Vec::<(usize, f32)>::new());
+    fn entries(&self, dual: &Dual, block: &super::layout::Block) -> Vec<(usize, f32)> {
+        let (stride, mut entries) = (dual.engine.vectors.stride, Vec::<(usize, f32)>::new());
         for (index, (slot, &own)) in
-            block.blueprint.slots.iter().zip(&self.minimisers[block.first_slot..]).enumerate()
+            block.schedule.slots.iter().zip(&self.minimisers[block.first_slot..]).enumerate()
         {
             let siblings = dual.layout.slots_of(slot.site.node as usize);
-            let (share, first) = (1.0 / siblings.len() as f32, slopes.len());
+            let (share, first) = (1.0 / siblings.len() as f32, entries.len());
             let mut against = 0.0;
             for label in siblings
                 .iter()
@@ -152,27 +144,27 @@ impl Subgradient {
             {
                 let at = index * stride + label as usize;
                 against += share;
-                match slopes[first..].iter_mut().find(|entry| entry.0 == at) {
-                    Some(entry) => entry.1 -= share,
-                    None => slopes.push((at, -share)),
+                match entries[first..].iter_mut().find(|known| known.0 == at) {
+                    Some(known) => known.1 -= share,
+                    None => entries.push((at, -share)),
                 }
             }
             if against > 0.0 {
-                slopes.push((index * stride + own as usize, against));
+                entries.push((index * stride + own as usize, against));
             }
         }
-        slopes
+        entries
     }
 
     fn size(&mut self, norm: f64, energy: f64, typical: f64) -> f64 {
         let best = self.best;
         let reach = if self.reach == 0.0 {
             // A labelling that pays a huge cost says little about the optimum.
-            Some((energy - best).min(typical * norm / 2.0) / 4.0)
+            Some((energy - best).min(typical * norm / 2.0) * FIRST_REACH)
         } else if best >= self.anchor + self.reach / 2.0 {
-            Some(1.5 * self.reach)
+            Some(RAISING * self.reach)
         } else {
-            (self.budget < 0.0).then_some(self.reach / 2.0)
+            (self.budget < 0.0).then_some(LOWERING * self.reach)
         };
         if let Some(reach) = reach {
             (self.anchor, self.reach) = (best, reach.min(energy - best).max(1e-12));

@@ -1,13 +1,12 @@
 //! Sharing the unary costs out among the slaves.
 
-use rayon::prelude::*;
-
 use super::Dual;
-use super::averaging::FIRST_CAP;
 use super::layout::{Block, Layout};
-use crate::base::number::least;
+use super::multipliers::{Packing, Part};
+use super::tuning::cap;
+use crate::base::arrays::map_each;
 use crate::base::threads::{Interrupt, lock};
-use crate::kernel::{Job, Lanes, Real, zip};
+use crate::kernel::{Job, Lanes, zip};
 use crate::model::Model;
 use crate::model::nodes::Nodes;
 
@@ -20,37 +19,39 @@ impl Dual {
     /// Makes the multipliers sum to `model`'s unary costs, and keeps their differences. Returns
     /// the blocks in which the costs have changed, or nothing if it was interrupted.
     pub fn follow_unaries(&mut self, model: &Model, interrupt: &Interrupt) -> Option<Vec<usize>> {
-        self.kept.forget();
+        self.messages.forget();
         let old = std::mem::replace(&mut self.nodes, model.nodes.clone());
         self.share(Some(&old), interrupt)
     }
 
     fn share(&mut self, old: Option<&Nodes>, interrupt: &Interrupt) -> Option<Vec<usize>> {
-        let nodes = &self.nodes;
+        let (nodes, packing) = (&self.nodes, Packing::new(&self.nodes, &self.settings));
         let layout = &self.layout;
         let vectors = self.engine.vectors;
-        let unit = self.settings.unit;
-        let parts =
-            layout.split(&mut self.multipliers, vectors.stride).into_par_iter().zip(&layout.blocks);
-        let share = |(rows, block)| {
-            (!interrupt.is_due())
-                .then(|| vectors.run(Share { nodes, old, layout, block, rows, unit }))
+        let parts = zip!(self.multipliers.split(), &layout.blocks);
+        let share = |(part, block): (Part, &Block)| {
+            (!interrupt.is_due()).then(|| match part {
+                Part::Plain(rows) => vectors.run(Share { packing, old, layout, block, rows }),
+                // Packed multipliers are differences from equal parts, whatever the costs are.
+                Part::Packed(_) => old.is_none_or(|old| {
+                    block.nodes().any(|(node, _)| !nodes.is_unchanged(old, node))
+                }),
+            })
         };
-        let is_changed: Vec<bool> = parts.map(share).collect::<Option<_>>()?;
+        let is_changed: Vec<bool> = map_each(parts, share).into_iter().collect::<Option<_>>()?;
         let changed: Vec<usize> =
             (0..is_changed.len()).filter(|&block| is_changed[block]).collect();
-        lock(&self.ledger).outdate(changed.iter().copied());
+        lock(&self.certified).outdate(changed.iter().copied());
         Some(changed)
     }
 }
 
 struct Share<'a> {
-    nodes: &'a Nodes,
+    packing: Packing<'a>,
     old: Option<&'a Nodes>,
     layout: &'a Layout,
     block: &'a Block,
     rows: &'a mut [f32],
-    unit: f64,
 }
 
 impl Job<f32> for Share<'_> {
@@ -65,16 +66,12 @@ impl Job<f32> for Share<'_> {
         let mut mean = vec![0.0; stride];
         let mut is_changed = false;
         for (node, members) in self.block.nodes() {
-            if self.old.is_some_and(|old| self.nodes.is_unchanged(old, node)) {
+            if self.old.is_some_and(|old| self.packing.nodes.is_unchanged(old, node)) {
                 continue;
             }
             is_changed = true;
             let part = 1.0 / self.layout.siblings(self.block, node, members).0.len() as f64;
-            self.nodes.write_costs(node, &mut unary);
-            let (least, factor) = (least(&unary), self.unit * part);
-            for (share, cost) in share.iter_mut().zip(&unary) {
-                *share = f32::of((cost - least) * factor);
-            }
+            self.packing.write_share(node, part, &mut unary, &mut share);
             let row = |slot: u32| slot as usize * stride..(slot as usize + 1) * stride;
             if self.old.is_none() {
                 members.iter().for_each(|&slot| self.rows[row(slot)].copy_from_slice(&share));
@@ -88,7 +85,7 @@ impl Job<f32> for Share<'_> {
             // The differences at a label that was out of the question mean nothing.
             for &slot in members {
                 for (own, &mean, share) in zip!(&mut self.rows[row(slot)], &mean, &share) {
-                    *own = share + if mean.abs() < FIRST_CAP { *own - mean } else { 0.0 };
+                    *own = share + if mean.abs() < cap::FIRST { *own - mean } else { 0.0 };
                 }
             }
         }

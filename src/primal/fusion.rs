@@ -16,38 +16,47 @@ use crate::slave::LONGEST_COUNT;
 
 /// How many labels each node remembers.
 const REMEMBERED: usize = 4;
-const NONE: Label = Label::MAX;
 /// The nodes in a region.
 const REGION: usize = 100;
 /// The nodes in a pool of regions; the tables that count them grow with its cube.
 const POOLED: usize = 32;
 /// The work that one node buys its region's search, at least and at most.
 const WORK_PER_NODE: (u64, u64) = (8000, 1 << 17);
-
+/// What making a table entry takes.
 const WORK_PER_ENTRY: u64 = 16;
 
 /// The labels that each node has had lately.
 #[derive(Default)]
 pub struct Pool {
-    recent: Vec<[Label; REMEMBERED]>,
+    /// For each node, its labels plus one, the latest first, in `width` bytes each; 0 is none.
+    recent: Vec<u8>,
+    width: usize,
 }
 
 impl Pool {
     pub fn remember(&mut self, model: &Model, labelled: impl IntoIterator<Item = (u32, Label)>) {
-        self.recent.resize(model.node_count(), [NONE; REMEMBERED]);
+        let width = model.labels().ilog2() as usize / 8 + 1;
+        self.width = width;
+        self.recent.resize(model.node_count() * REMEMBERED * width, 0);
         for (node, label) in labelled {
-            let recent = &mut self.recent[node as usize];
-            let old = recent.iter().position(|&other| other == label).unwrap_or(REMEMBERED - 1);
-            recent[..=old].rotate_right(1);
-            recent[0] = label;
+            let old =
+                self.of(node).position(|other| other == Some(label)).unwrap_or(REMEMBERED - 1);
+            let recent = &mut self.recent[node as usize * REMEMBERED * width..];
+            (0..old * width).rev().for_each(|at| recent[at + width] = recent[at]);
+            (0..width).for_each(|at| recent[at] = ((label + 1) >> (8 * at)) as u8);
         }
     }
 
+    fn of(&self, node: u32) -> impl Iterator<Item = Option<Label>> {
+        (0..REMEMBERED).map(move |age| {
+            let bytes =
+                &self.recent[(node as usize * REMEMBERED + age) * self.width..][..self.width];
+            bytes.iter().rfold(0, |label, &byte| label << 8 | Label::from(byte)).checked_sub(1)
+        })
+    }
+
     fn choices(&self, node: u32, best: Label) -> impl Iterator<Item = Label> {
-        self.recent[node as usize]
-            .into_iter()
-            .filter(move |&label| label != best && label != NONE)
-            .take(REMEMBERED - 1)
+        self.of(node).flatten().filter(move |&label| label != best).take(REMEMBERED - 1)
     }
 
     /// Cuts the nodes that have a choice into regions, and re-solves each with the others
@@ -140,19 +149,19 @@ fn regions(
             next += 1;
         }
         affordable = affordable.saturating_sub(region.len());
-        let mut hub = None;
+        let mut factor = None;
         incidence.around(seed, |index, clique| {
             let term = &model.terms[index];
             if term.cliques.size_of(clique) > LONGEST_COUNT && term.is_count() {
-                hub = Some((index, clique));
+                factor = Some((index, clique));
             }
         });
-        match pools.get(&hub).map(|&pool: &usize| &mut regions[pool]) {
-            Some(pool) if hub.is_some() && pool.len() + region.len() <= POOLED => {
+        match pools.get(&factor).map(|&pool: &usize| &mut regions[pool]) {
+            Some(pool) if factor.is_some() && pool.len() + region.len() <= POOLED => {
                 pool.extend(region)
             }
             _ => {
-                pools.insert(hub, regions.len());
+                pools.insert(factor, regions.len());
                 regions.push(region);
             }
         }

@@ -3,6 +3,7 @@
 mod balance;
 mod fusion;
 mod incumbent;
+mod regions;
 mod restriction;
 mod tabulation;
 

@@ -15,7 +15,7 @@ use crate::{Entry, Label, Solution};
 type Arrays<'py> =
     (Bound<'py, PyArrayDyn<i32>>, Bound<'py, PyArray2<f64>>, Option<Bound<'py, PyArrayDyn<f64>>>);
 
-type Row = (usize, &'static str, u64, u64, f64, f64);
+type Row = (usize, &'static str, u64, u64, u64, f64, f64);
 
 #[pyclass(name = "Solution", module = "hypermrf._core")]
 pub struct PySolution {
@@ -51,8 +51,8 @@ impl PySolution {
     /// The report's presolve rules, and each entry's depth and fields, parents first.
     fn report_rows(&self) -> (Vec<&'static str>, Vec<Row>) {
         fn flatten(entries: &[Entry], depth: usize, rows: &mut Vec<Row>) {
-            for Entry { name, steps, work, energy_gain, bound_gain, parts } in entries {
-                rows.push((depth, name, *steps, *work, *energy_gain, *bound_gain));
+            for Entry { name, steps, work, span, energy_gain, bound_gain, parts } in entries {
+                rows.push((depth, name, *steps, *work, *span, *energy_gain, *bound_gain));
                 flatten(parts, depth + 1, rows);
             }
         }

@@ -3,11 +3,12 @@
 use std::time::Instant;
 
 use super::run::{Run, check_working_memory};
-use super::tuning::ascent::PASS_WORK;
+use super::tuning::ascent::{MERGE_SPAN, PASS_WORK};
 use super::{Method, Options};
 use crate::base::error::Result;
+use crate::base::schedule::Step;
 use crate::base::threads::Interrupt;
-use crate::dual::{Decomposition, Dual, Strain, Walk};
+use crate::dual::{Decomposition, Dual, Rounded, Violation, Walk};
 use crate::model::nodes::Label;
 use crate::primal::Balancer;
 use crate::slave::Direction;
@@ -30,8 +31,9 @@ pub struct Relaxation {
 pub struct Turn<'t, 'a> {
     pub run: &'t mut Run<'a>,
     pub relaxation: &'t mut Relaxation,
-    /// The work of this step so far.
+    /// The work of this step so far, and the part of it that threads cannot share.
     pub work: u64,
+    pub span: u64,
     /// Comes early enough to finish the step properly.
     pub interrupt: Interrupt,
 }
@@ -77,18 +79,19 @@ impl Relaxation {
 }
 
 impl<'a> Run<'a> {
-    /// Runs `job` on the relaxation, which is made if need be. Returns the work that it counted.
+    /// Runs `job` on the relaxation, which is made if need be. Returns what it counted.
     pub fn on_relaxation(
         &mut self,
         job: impl FnOnce(&mut Turn<'_, 'a>) -> Result<()>,
-    ) -> Result<u64> {
+    ) -> Result<Step> {
         let mut relaxation = match self.relaxation.take() {
             Some(relaxation) => relaxation,
             None => Relaxation::new(self, false)?,
         };
         let interrupt = self.early_interrupt();
-        let mut turn = Turn { run: self, relaxation: &mut relaxation, work: 0, interrupt };
-        let done = job(&mut turn).map(|()| turn.work);
+        let mut turn = Turn { run: self, relaxation: &mut relaxation, work: 0, span: 0, interrupt };
+        let done = job(&mut turn)
+            .map(|()| Step { span: Some(turn.span.min(turn.work)), ..Step::of(turn.work) });
         self.relaxation = Some(relaxation);
         done
     }
@@ -98,10 +101,19 @@ impl Turn<'_, '_> {
     /// Counts `passes` walks over `blocks`.
     pub fn charge(&mut self, blocks: &[usize], passes: u64) {
         self.work += passes * (self.relaxation.dual.work(blocks) + PASS_WORK);
+        self.span += passes * (self.relaxation.dual.span(blocks) + PASS_WORK);
     }
 
     pub fn charge_all(&mut self, passes: u64) {
-        self.work += passes * (self.relaxation.sweep_work() + PASS_WORK);
+        self.charge(&self.relaxation.all.clone(), passes);
+    }
+
+    /// Runs `job` with the multipliers of `batch` unpacked.
+    pub fn on_batch<R>(&mut self, batch: &[usize], job: impl FnOnce(&mut Self) -> R) -> R {
+        self.relaxation.dual.open(batch);
+        let result = job(self);
+        self.relaxation.dual.close(batch);
+        result
     }
 
     /// Raises the bound to the dual's value, which it returns unless it is interrupted.
@@ -115,17 +127,21 @@ impl Turn<'_, '_> {
         Ok(Some(certificate.bound))
     }
 
-    /// Rounds `blocks` after a reverse pass, and keeps the disputed ones active. Returns the excess.
+    /// Rounds `blocks` after a reverse pass, and keeps the unsettled ones active. Returns the excess.
     pub fn round(&mut self, blocks: &[usize]) -> Option<f64> {
         let (dual, run) = (&self.relaxation.dual, &mut *self.run);
         let rounded = dual.round(blocks, Direction::Forward, &run.best.labels, &run.interrupt)?;
-        let strains = adopt(run, dual, blocks, dual.labelled(blocks, &rounded));
-        let disputed = blocks.iter().zip(&rounded).filter(|(_, rounded)| rounded.excess > 0.0);
-        let disputed =
-            disputed.map(|(block, _)| block).chain(strains.iter().flat_map(|hub| hub.blocks));
-        let active = dual.around(disputed.copied().collect());
-        let excesses = rounded.iter().map(|rounded| rounded.excess);
-        let excess = excesses.chain(strains.iter().map(|hub| hub.excess)).sum();
+        let excesses = Vec::from_iter(rounded.iter().map(|rounded| rounded.excess));
+        self.span +=
+            MERGE_SPAN * rounded.iter().map(|rounded| rounded.changes.len() as u64).sum::<u64>();
+        let violations = adopt(run, dual, blocks, Rounded::changes(rounded));
+        let unsettled = blocks.iter().zip(&excesses).filter(|(_, excess)| **excess > 0.0);
+        let unsettled = unsettled
+            .map(|(block, _)| block)
+            .chain(violations.iter().flat_map(|factor| factor.blocks));
+        let active = dual.around(unsettled.copied().collect());
+        let excess =
+            excesses.into_iter().chain(violations.iter().map(|factor| factor.excess)).sum();
         self.relaxation.active = active;
         self.charge(blocks, 2);
         Some(excess)
@@ -149,21 +165,21 @@ fn adopt<'d>(
     run: &mut Run,
     dual: &'d Dual,
     blocks: &[usize],
-    labelled: Vec<(u32, Label)>,
-) -> Vec<Strain<'d>> {
+    labelled: impl IntoIterator<Item = (u32, Label)>,
+) -> Vec<Violation<'d>> {
     if !dual.has_global_factors() {
         run.best.merge(labelled);
         return Vec::new();
     }
     let mut labels = run.best.labels.clone();
     labelled.into_iter().for_each(|(node, label)| labels[node as usize] = label);
-    let strains = dual.strains(blocks, &labels);
-    if !strains.is_empty() {
+    let violations = dual.violations(blocks, &labels);
+    if !violations.is_empty() {
         dual.repair(blocks, &mut labels);
-        let cliques = strains.iter().map(|hub| (hub.term, hub.clique)).collect();
+        let cliques = violations.iter().map(|factor| (factor.term, factor.clique)).collect();
         Balancer::new(run.model, run.best.incidence(), &mut labels)
             .balance(cliques, &run.late_interrupt());
     }
     run.best.merge((0..).zip(labels));
-    strains
+    violations
 }

@@ -120,6 +120,23 @@ pub mod ascent {
     pub const LONG_SWEEP: u64 = 1 << 27;
     /// What starting a pass costs, however few blocks it visits.
     pub const PASS_WORK: u64 = 1000;
+    /// An iteration's walks over its blocks: a pass and a sweep each way, dearer when smoothed.
+    pub const WALKS: [u64; 2] = [4, 6];
+    /// What threads cannot share of merging one changed node: listing it, and joining its region.
+    pub const MERGE_SPAN: u64 = 10;
+    /// Work is confined to the unsettled blocks once they are at most one in this many. With more,
+    /// their neighbours soon become unsettled too.
+    pub const FEW_BLOCKS: usize = 4;
+    /// A stage on few blocks may take this many times its iterations, for the same work.
+    pub const MOST_STRETCH: usize = 8;
+    /// A rounding accounts for the gap if its excess is within this factor, which is `f32`'s noise.
+    pub const EXCESS_SLACK: f64 = 1.01;
+    /// Momentum needs this many iterations to gain from smoothing. Each later smoothed stage is
+    /// longer by one part in `LENGTHENING`, since colder ones converge more slowly.
+    pub const SMOOTHED_ITERATIONS: usize = 4 * FIRST_ITERATIONS;
+    pub const LENGTHENING: usize = 3;
+    /// One part in this many of a smoothed stage is plain, which wins back what smoothing costs.
+    pub const PLAIN_END: usize = 4;
     /// The first turn closes nearly all of the gap, and the second about this share as much.
     pub const OUTLOOK: f64 = 0.002;
     /// Plain averaging has stalled when a turn gains less than this share of its second turn's gain.
@@ -134,6 +151,8 @@ pub mod ascent {
     /// The first temperature of the soft minimum, and the least that `f32` can still resolve.
     pub const FIRST_TEMPERATURE: f32 = 0.06;
     pub const LEAST_TEMPERATURE: f32 = 1e-4;
+    /// From the least, it goes back to this, which still undoes a false fixed point.
+    pub const REHEATED: f32 = FIRST_TEMPERATURE / 4.0;
     /// How far the temperature falls within a stage, and between stages after a gain and a loss.
     /// Smoothing costs the bound in proportion, so a turn that lost was too hot.
     pub const COOLING: f32 = 0.1;
@@ -147,6 +166,21 @@ pub mod reinforcement {
     /// A run's passes, at first and at most. Runs get longer and slower as they gain less.
     pub const FIRST_PASSES: usize = 16;
     pub const MAX_PASSES: usize = 128;
+    /// A run that gains too little makes the next longer by one part in this many.
+    pub const LENGTHENING: usize = 4;
+    /// For one part in this many of the passes, slaves may agree only because they are indifferent.
+    pub const WARM_UP: usize = 4;
+    /// The push grows by this factor, mostly in the last passes, to force the ties that remain.
+    pub const LAST_GROWTH: f32 = 10.0;
+    /// A run's walks besides its sweeps: the copy, the rounding and the shortlist.
+    pub const OTHER_WALKS: u64 = 5;
+    /// What threads cannot share of remembering a node's labels and growing the regions to fuse.
+    pub const POOL_SPAN: u64 = 30;
+    /// One run in so many sees all labels, and one in so many has no bias, to find what others miss.
+    pub const WIDE_EVERY: usize = 4;
+    pub const UNBIASED_EVERY: usize = 3;
+    /// Larger cliques make large tables, which the first run's labels alone do not repay.
+    pub const SMALL_CLIQUE: usize = 3;
     /// A run that closes this share of the gap is long enough.
     pub const ENOUGH: f64 = 0.05;
     /// The first run repairs a plain rounding, and the second gains about this share as much.
@@ -202,6 +236,9 @@ pub mod subgradient {
     /// has no step size, and needs the second figure.
     pub const LEAST_ITERATIONS: u64 = 512;
     pub const LEAST_AVERAGING_ITERATIONS: u64 = 32;
+    /// Among costs of very different sizes, averaging can gain a constant trifle for millions of
+    /// iterations. From this many on, it must gain what a long default run must.
+    pub const CREEPING: u64 = 1 << 13;
     /// The rule's own `f32` bound is good enough while its margin is below this share of the gap.
     pub const NEGLIGIBLE: f64 = 0.05;
     /// Merging labellings gets one part in this many of the slaves' work.

@@ -14,7 +14,9 @@ INF = np.inf
 
 def between(fewest, most, size):
     counts = np.arange(size + 1)
-    return np.where((counts >= np.asarray(fewest)[..., None]) & (counts <= np.asarray(most)[..., None]), 0, INF)
+    return np.where(
+        (counts >= np.asarray(fewest)[..., None]) & (counts <= np.asarray(most)[..., None]), 0, INF
+    )
 
 
 def labellings(nodes, labels):
@@ -29,7 +31,9 @@ def assert_optimal(result, optimum):
 
 def integer_optimum(costs, rows, fewest, most):
     limits = optimize.LinearConstraint(rows, fewest, most)
-    found = optimize.milp(costs, constraints=limits, integrality=1, bounds=(0, 1), options={"mip_rel_gap": 0})
+    found = optimize.milp(
+        costs, constraints=limits, integrality=1, bounds=(0, 1), options={"mip_rel_gap": 0}
+    )
     return found.fun if found.success else INF
 
 
@@ -39,14 +43,21 @@ def test_an_assignment_matches_scipy(seed):
     nodes = random.integers(2, 70)
     shape, has_free = (nodes, nodes + random.choice([-1, 0, 0, 9])), seed % 3 == 0
     product = np.outer(np.arange(shape[0]), np.arange(shape[1])) * 1.0
-    unary = [random.normal(size=shape), random.integers(0, 4, shape) * 1.0, product, 10 ** random.uniform(-4, 4, shape)]
+    unary = [
+        random.normal(size=shape),
+        random.integers(0, 4, shape) * 1.0,
+        product,
+        10 ** random.uniform(-4, 4, shape),
+    ]
     unary = np.where(random.random(shape) < random.choice([0, 0.5, 0.9]), INF, unary[seed % 4])
     wide = np.c_[unary, np.repeat(unary[:, :1], nodes * has_free, 1), np.full((nodes, 1), INF)]
     try:
         optimum = wide[optimize.linear_sum_assignment(wide)].sum()
     except ValueError:
         optimum = INF
-    result = Model(unary).add(AllDifferent(0 if has_free else None), cliques=[np.arange(nodes)]).solve()
+    result = (
+        Model(unary).add(AllDifferent(0 if has_free else None), cliques=[np.arange(nodes)]).solve()
+    )
     assert_optimal(result, optimum)
     assert set(result.report) <= {"assignment"}
 
@@ -62,10 +73,16 @@ def test_presolve_finds_all_different(spelling, free):
     else:
         table = np.zeros((25, 25))
         table[limited, limited] = INF
-        model.add(Table(table), cliques=[pair for group in groups for pair in itertools.combinations(group, 2)])
+        model.add(
+            Table(table),
+            cliques=[pair for group in groups for pair in itertools.combinations(group, 2)],
+        )
     wide = np.c_[unary, np.repeat(unary[:, [3]], 0 if free is None else 20, 1)]
     result = model.solve()
-    assert_optimal(result, sum(wide[group][optimize.linear_sum_assignment(wide[group])].sum() for group in groups))
+    assert_optimal(
+        result,
+        sum(wide[group][optimize.linear_sum_assignment(wide[group])].sum() for group in groups),
+    )
     assert "all different" in result.report.presolve
     assert list(result.report) == ["assignment"]
 
@@ -81,7 +98,10 @@ def test_pairs_that_are_not_a_complete_graph_stay_pairs():
 @pytest.mark.parametrize("seed", range(8))
 def test_overlapping_cliques_with_pairwise_costs_match_brute_force(seed):
     random, x = rng(seed), labellings(6, 5)
-    unary, table = np.where(random.random((6, 5)) < 0.15, INF, random.random((6, 5))), random.random((5, 5))
+    unary, table = (
+        np.where(random.random((6, 5)) < 0.15, INF, random.random((6, 5))),
+        random.random((5, 5)),
+    )
     free, cliques = [None, 4][seed % 2], [[0, 1, 2, 3], [5, 4, 3, 1]]
     model = Model(unary).add(AllDifferent(free), cliques=cliques).add(Table(table), window=2)
     energies = unary[range(6), x].sum(1) + table[x[:, :-1], x[:, 1:]].sum(1)
@@ -106,7 +126,10 @@ def test_a_shuffled_graph_too_large_for_tables_is_matched():
 @pytest.mark.parametrize("seed", range(20))
 def test_row_and_column_sums_match_an_integer_program(seed):
     random, (height, width) = rng(seed), (14, 17)
-    unary, ids = random.normal(size=(height, width, 2)), np.arange(height * width).reshape(height, width)
+    unary, ids = (
+        random.normal(size=(height, width, 2)),
+        np.arange(height * width).reshape(height, width),
+    )
     truth, slack = random.random((height, width)) < random.random((height, 1)), seed % 3
     rows, columns = truth.sum(1) + (seed % 5 == 0), truth.sum(0)
     unary[~truth & (random.random(truth.shape) < 0.1), 1] = INF
@@ -139,9 +162,16 @@ def test_counts_of_several_labels_match_brute_force(seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_hard_areas_match_brute_force(seed):
     random, x = rng(seed), labellings(12, 2).reshape(-1, 3, 4)
-    unary, segments = random.normal(0, 0.5, (3, 4, 2)), np.arange(12).reshape(3, 4) // [12, 6][seed % 2]
+    unary, segments = (
+        random.normal(0, 0.5, (3, 4, 2)),
+        np.arange(12).reshape(3, 4) // [12, 6][seed % 2],
+    )
     area, label = random.integers(1, 6), seed // 2 % 2
-    model = Model(unary).add(Potts(0.7), window=2).add(Cardinality(between(area, area, 12), label), segments=segments)
+    model = (
+        Model(unary)
+        .add(Potts(0.7), window=2)
+        .add(Cardinality(between(area, area, 12), label), segments=segments)
+    )
     energies = np.where(x, unary[..., 1], unary[..., 0]).sum((1, 2))
     energies += 0.7 * sum(np.abs(np.diff(x, axis=axis)).sum((1, 2)) for axis in (1, 2))
     for segment in np.unique(segments):
@@ -163,7 +193,11 @@ def test_forbidden_labellings_of_a_chain_give_its_next_best():
     unary, table = random.random((10, 3)), random.random((3, 3))
     energies = unary[range(10), x].sum(1) + table[x[:, :-1], x[:, 1:]].sum(1)
     best, costs = np.argsort(energies)[:7], np.r_[[INF] * 5, 0.01, 0.3]
-    model = Model(unary).add(Table(table), window=2).add(Patterns(x[best], costs, 0.1), cliques=[np.arange(10)])
+    model = (
+        Model(unary)
+        .add(Table(table), window=2)
+        .add(Patterns(x[best], costs, 0.1), cliques=[np.arange(10)])
+    )
     energies += 0.1
     energies[best] += costs - 0.1
     assert_optimal(model.solve(), energies.min())
@@ -175,6 +209,10 @@ def test_a_packing_is_proved_by_branch_and_cut(seed):
     profits = random.integers(1, 50, size) if seed % 2 else random.random(size)
     wanted = random.random((40, size)) < 0.07
     pairs = np.argwhere(np.triu(wanted.T @ wanted, 1))
-    result = Model(np.c_[np.zeros(size), -profits]).add(Table([[0, 0], [0, INF]]), cliques=pairs).solve(time_limit=60)
+    result = (
+        Model(np.c_[np.zeros(size), -profits])
+        .add(Table([[0, 0], [0, INF]]), cliques=pairs)
+        .solve(time_limit=60)
+    )
     assert_optimal(result, integer_optimum(-profits, sparse.csr_array(wanted * 1.0), 0, 1))
     assert result.report["tables"].parts["branch and cut"].bound_gain > 0

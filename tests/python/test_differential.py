@@ -13,6 +13,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+import hypermrf
 import oracle
 from draw import MEDIUM, STORED, TINY, Draw
 
@@ -144,6 +145,33 @@ def test_random_models_agree_with_brute_force(first):
     outcomes = run(brute_force, range(first, first + 500))
     assert outcomes["optimal"] > 250
     assert outcomes["infeasible"] > 0
+
+
+@pytest.mark.parametrize("kind", ["Distance", "Seam", "Potts", "LabelCosts", "AllDifferent"])
+def test_a_written_file_keeps_every_energy_with_every_placement(kind, tmp_path):
+    written = set()
+    for seed in range(400):
+        problem = Draw(seed, styles=["whole"], kinds=[kind]).problem(TINY)
+        placements = {term.placement for term in problem.terms}
+        for suffix in [".LG", ".wcsp"]:
+            if {(suffix, placement) for placement in placements} <= written:
+                continue
+            try:
+                problem.build().write(tmp_path / f"m{suffix}")
+            except ValueError:
+                assert suffix == ".wcsp"  # It holds neither fractions nor a negative sum.
+                continue
+            back, energies = hypermrf.read(tmp_path / f"m{suffix}"), oracle.energies(problem)
+            labellings = oracle.tuples(problem.labels, problem.present.size)
+            counts = np.ravel(
+                problem.labels if problem.label_counts is None else problem.label_counts
+            )
+            exist = ((labellings < counts) & (problem.present | (labellings == 0))).all(1)
+            found = [back.energy(labels) for labels in labellings[exist]]
+            assert found == pytest.approx(energies[exist]), (seed, suffix)
+            written |= {(suffix, placement) for placement in placements}
+    assert {suffix for suffix, _ in written} == {".LG", ".wcsp"}
+    assert {placement for _, placement in written} >= {"window", "offsets", "cliques"}
 
 
 def test_bound_holds_in_exact_arithmetic_over_24_orders_of_magnitude():

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, sparse
 
 import oracle
-from hypermrf import AllDifferent, LabelCosts, Model, Potts, Table
+from hypermrf import AllDifferent, Distance, LabelCosts, Model, Potts, Table
 from oracle import Problem, Term
 
 
@@ -116,6 +116,23 @@ def test_a_chain_is_solved_exactly(draw):
         paper = model.solve(method="subgradient", decomposition="strips")
         assert paper.lower_bound <= best + 1e-12, seed
         assert paper.energy == pytest.approx(best, abs=1e-4), seed
+
+
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize(
+    ("dims", "sides"), [(1, (512, 4096)), (2, (34, 96)), (3, (8, 16)), (4, (5, 8))]
+)
+def test_the_work_of_a_distance_on_a_grid_is_about_linear_in_the_labels(dims, sides, power):
+    def work_per_label(side):
+        vectors = grid(*[np.arange(float(side))] * dims)
+        unary = np.random.default_rng(0).random((4, len(vectors)))
+        model = Model(unary, vectors=vectors).add(Distance(side**-power, power=power), window=2)
+        result = model.solve(decomposition="strips")
+        assert result.status == "optimal"
+        return result.report["ascent"].work / result.report["ascent"].steps / len(vectors)
+
+    # The labels grow about eightfold, and so would a table's work for each.
+    assert work_per_label(sides[1]) < 2.2 * work_per_label(sides[0])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

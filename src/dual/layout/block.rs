@@ -3,29 +3,30 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::blueprint::Blueprint;
+use super::schedule::TileSchedule;
 use crate::kernel::zip;
 use crate::slave::Shift;
 
 #[derive(Default)]
 pub struct Block {
-    pub blueprint: Arc<Blueprint>,
-    /// For each family, how far this block lies from where the blueprint was drawn; empty if it
+    pub schedule: Arc<TileSchedule>,
+    /// For each family, how far this block lies from where the schedule was drawn; empty if it
     /// was drawn here.
     pub(super) shifts: Vec<Shift>,
     /// The earlier blocks that chains come from, and the later ones that they go on to.
     pub ports: [Vec<Port>; 2],
     /// The index of the first slot among those of all blocks.
     pub first_slot: usize,
-    /// Blocks of one lane go to one thread where they can, and so stay in its cache.
-    pub lane: usize,
+    /// Its coordinates among the tiles, or its number in an order that keeps neighbours close. Blocks
+    /// with the same first coordinate go to one thread where they can, and so stay in its cache.
+    pub place: Vec<usize>,
 }
 
-/// The cells that chains share with another block. Each block posts its own copy to its mail.
+/// The cells that chains share with another block. Each block posts its own copy to its halo.
 pub struct Port {
     pub block: usize,
     pub cells: Range<usize>,
-    /// Where they start in the other block's mail.
+    /// Where they start in the other block's halo.
     pub theirs: usize,
 }
 
@@ -35,7 +36,7 @@ impl Block {
         self.shifts.get(family).copied().unwrap_or_default()
     }
 
-    /// This block's node, for one in the blueprint.
+    /// This block's node, for one in the schedule.
     #[inline(always)]
     pub fn node(&self, drawn: u32) -> u32 {
         drawn.wrapping_add(self.shift(0).node)
@@ -44,9 +45,9 @@ impl Block {
     /// The node and the slots of each of `vertices`.
     #[inline(always)]
     pub fn nodes_of(&self, vertices: Range<usize>) -> impl Iterator<Item = (u32, &[u32])> {
-        let (shift, nodes) = (self.shift(0).node, &self.blueprint.nodes[vertices.clone()]);
+        let (shift, nodes) = (self.shift(0).node, &self.schedule.nodes[vertices.clone()]);
         let nodes = nodes.iter().map(move |node| node.wrapping_add(shift));
-        zip!(nodes, self.blueprint.members_of(vertices))
+        zip!(nodes, self.schedule.members_of(vertices))
     }
 
     #[inline(always)]
@@ -55,11 +56,11 @@ impl Block {
     }
 
     pub fn vertices(&self) -> usize {
-        self.blueprint.nodes.len()
+        self.schedule.nodes.len()
     }
 
     pub fn slots(&self) -> usize {
-        self.blueprint.slots.len()
+        self.schedule.slots.len()
     }
 
     /// The blocks that share a chain with this one on a side.

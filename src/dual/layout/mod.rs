@@ -1,10 +1,10 @@
 //! Dealing the chains' slots out to blocks.
 
 mod block;
-mod blueprint;
 mod partition;
 mod paths;
-mod plan;
+mod pieces;
+mod schedule;
 
 use std::sync::Arc;
 
@@ -12,20 +12,18 @@ use rayon::prelude::*;
 
 pub use self::block::Block;
 use self::block::Port;
-pub use self::blueprint::{Blueprint, Level};
 pub use self::partition::Partition;
 use self::paths::Paths;
-use self::plan::Plan;
+use self::pieces::Pieces;
+pub use self::schedule::{Level, TileSchedule};
 use crate::base::error::{Error, Result};
 use crate::base::group::group_by;
 use crate::base::threads::Interrupt;
+use crate::dual::tuning::blocks::{GROUP_CELLS, GROUP_SLOTS};
 use crate::kernel::zip;
 use crate::model::term::Term;
 use crate::slave::{Family, Site, Slaves};
 
-/// Whole chains are grouped until their cells take this many numbers, or they have many slots.
-const GROUP_CELLS: usize = 1 << 17;
-const GROUP_SLOTS: usize = 1 << 12;
 /// How many slots are dealt out between looks at the interrupt.
 const CHECK_EVERY: usize = 1 << 16;
 /// Cells are indexed by `u32`.
@@ -51,26 +49,32 @@ impl Layout {
         let is_regular = families.iter().all(|family| family.strips_of_window().is_some());
         let twin = |index: usize| partition.parts[index].twin.as_ref().filter(|_| is_regular);
         let paths = Paths::new(terms, families);
-        let draw = |(index, mut plan): (usize, Plan)| {
+        let draw = |(index, mut pieces): (usize, Pieces)| {
             if twin(index).is_some() {
                 return Some(None);
             }
             families
                 .iter()
                 .enumerate()
-                .for_each(|family| plan.add_strips(family, partition, index));
-            paths.iter().for_each(|paths| paths.add_to(&mut plan, partition, index));
-            let places = partition.places(index, plan.drafts.iter().map(|draft| draft.site.node));
-            (!interrupt.is_due()).then(|| Some(Arc::new(Blueprint::new(plan, &places, slaves))))
+                .for_each(|family| pieces.add_strips(family, partition, index));
+            paths.iter().for_each(|paths| paths.add_to(&mut pieces, partition, index));
+            let places = partition.places(index, pieces.drafts.iter().map(|draft| draft.site.node));
+            (!interrupt.is_due())
+                .then(|| Some(Arc::new(TileSchedule::new(pieces, &places, slaves))))
         };
-        let plans = deal_cliques(families, partition, interrupt)?.into_par_iter().enumerate();
-        let drawn: Vec<_> = plans.with_max_len(1).map(draw).collect::<Option<_>>()?;
+        let all_pieces = deal_cliques(families, partition, interrupt)?.into_par_iter().enumerate();
+        let drawn: Vec<_> = all_pieces.with_max_len(1).map(draw).collect::<Option<_>>()?;
         let block = |index: usize| {
             let (original, shifts) = twin(index).map_or((index, Vec::new()), |(original, by)| {
                 (*original, families.iter().map(|family| family.shift(by)).collect())
             });
-            let blueprint = drawn[original].clone().expect("an original is drawn");
-            Block { blueprint, shifts, lane: partition.parts[index].lane, ..Block::default() }
+            let schedule = drawn[original].clone().expect("an original is drawn");
+            Block {
+                schedule,
+                shifts,
+                place: partition.parts[index].place.clone(),
+                ..Block::default()
+            }
         };
         let mut blocks: Vec<Block> = (0..drawn.len()).map(block).collect();
         connect(&mut blocks, partition);
@@ -84,13 +88,13 @@ impl Layout {
         nodes: usize,
         interrupt: &Interrupt,
     ) -> Result<Option<Self>> {
-        let (mut plans, mut buffer) = (Vec::new(), Vec::new());
+        let (mut all_pieces, mut buffer) = (Vec::new(), Vec::new());
         for (index, family) in families.iter().enumerate() {
-            let (mut plan, mut cells) = (Plan::default(), 0);
+            let (mut pieces, mut cells) = (Pieces::default(), 0);
             for chain in 0..family.chains() {
                 family.walk(chain, u64::from, &mut buffer, |site| {
                     cells += slaves[index].cell_len(&site);
-                    plan.push(index, site);
+                    pieces.push(index, site);
                 });
                 if cells > MAX_CHAIN_CELLS {
                     return Err(Error::TooLarge {
@@ -99,9 +103,9 @@ impl Layout {
                         reason: "which is too much for the subgradient method".into(),
                     });
                 }
-                let is_full = cells >= GROUP_CELLS || plan.drafts.len() >= GROUP_SLOTS;
+                let is_full = cells >= GROUP_CELLS || pieces.drafts.len() >= GROUP_SLOTS;
                 if is_full || chain + 1 == family.chains() {
-                    plans.push(std::mem::take(&mut plan));
+                    all_pieces.push(std::mem::take(&mut pieces));
                     cells = 0;
                     if interrupt.is_due() {
                         return Ok(None);
@@ -109,15 +113,16 @@ impl Layout {
                 }
             }
         }
-        let block = |(lane, plan): (usize, Plan)| {
-            let vertices = Vec::from_iter(0..plan.drafts.len() as u32);
-            let blueprint =
-                (!interrupt.is_due()).then(|| Blueprint::new(plan, &vertices, slaves))?;
-            Some(Block { blueprint: Arc::new(blueprint), lane, ..Block::default() })
+        let block = |(index, pieces): (usize, Pieces)| {
+            let vertices = Vec::from_iter(0..pieces.drafts.len() as u32);
+            let schedule =
+                (!interrupt.is_due()).then(|| TileSchedule::new(pieces, &vertices, slaves))?;
+            Some(Block { schedule: Arc::new(schedule), place: vec![index], ..Block::default() })
         };
-        let blocks: Option<Vec<Block>> = plans.into_par_iter().enumerate().map(block).collect();
+        let blocks: Option<Vec<Block>> =
+            all_pieces.into_par_iter().enumerate().map(block).collect();
         Ok(blocks.map(|blocks| {
-            let slots = blocks.iter().flat_map(|block| &block.blueprint.slots);
+            let slots = blocks.iter().flat_map(|block| &block.schedule.slots);
             let owners: Vec<u32> = slots.map(|slot| slot.site.node).collect();
             let coupling = Some(group_by(owners.len(), nodes, |slot| owners[slot]));
             Self { coupling, ..Self::new(blocks) }
@@ -137,14 +142,14 @@ impl Layout {
     pub fn depth(&self) -> usize {
         let mut depths: Vec<usize> = Vec::with_capacity(self.blocks.len());
         for block in &self.blocks {
-            let before = block.neighbours(0).map(|feeder| depths[feeder]).max();
-            depths.push(before.unwrap_or(0) + block.blueprint.levels());
+            let before = block.neighbours(0).map(|predecessor| depths[predecessor]).max();
+            depths.push(before.unwrap_or(0) + block.schedule.levels());
         }
         depths.into_iter().max().unwrap_or(0)
     }
 
-    /// All slots of the node whose vertex in `block` has `members`, and what to add to make their
-    /// indices global.
+    /// All slots of the node whose vertex in `block` has `members`, and the number that the block's
+    /// first slot has among them.
     #[inline(always)]
     pub fn siblings<'a>(
         &'a self,
@@ -153,9 +158,13 @@ impl Layout {
         members: &'a [u32],
     ) -> (&'a [u32], usize) {
         match self.coupling {
-            Some(_) => (self.slots_of(node as usize), 0),
-            None => (members, block.first_slot),
+            Some(_) => (self.slots_of(node as usize), block.first_slot),
+            None => (members, 0),
         }
+    }
+
+    pub fn is_by_chains(&self) -> bool {
+        self.coupling.is_some()
     }
 
     /// A node's slots, in a layout by chains.
@@ -174,13 +183,13 @@ impl Layout {
     }
 }
 
-/// A plan for each part, with the pieces of single cliques. Returns nothing if it was interrupted.
+/// For each part, the pieces of single cliques. Returns nothing if it was interrupted.
 fn deal_cliques(
     families: &[Family],
     partition: &Partition,
     interrupt: &Interrupt,
-) -> Option<Vec<Plan>> {
-    let mut plans: Vec<Plan> = partition.parts.iter().map(|_| Plan::default()).collect();
+) -> Option<Vec<Pieces>> {
+    let mut all_pieces: Vec<Pieces> = partition.parts.iter().map(|_| Pieces::default()).collect();
     let (mut buffer, mut previous) = (Vec::new(), (0, Site::default()));
     for (index, family) in families.iter().enumerate() {
         let stride = CHECK_EVERY.div_ceil(family.longest.max(1));
@@ -191,18 +200,18 @@ fn deal_cliques(
             }
             let deal = |site: Site| {
                 let part = partition.part_of(site.node);
-                plans[part].push(index, site);
+                all_pieces[part].push(index, site);
                 if part != previous.0 && site.is_linked(0) {
                     debug_assert!(previous.0 < part, "chains lead to later blocks");
-                    plans[part].cross(0, previous.0, [previous.1, site]);
-                    plans[previous.0].cross(1, part, [previous.1, site]);
+                    all_pieces[part].cross(0, previous.0, [previous.1, site]);
+                    all_pieces[previous.0].cross(1, part, [previous.1, site]);
                 }
                 previous = (part, site);
             };
             family.walk(chain, |node| partition.rank(node), &mut buffer, deal);
         }
     }
-    Some(plans)
+    Some(all_pieces)
 }
 
 /// Gives each block its ports, in order of the block that they lead to.
@@ -214,14 +223,14 @@ fn connect(blocks: &mut [Block], partition: &Partition) {
                 cells: cells.clone(),
                 theirs: 0,
             };
-            block.ports[side] = block.blueprint.ports[side].iter().map(port).collect();
+            block.ports[side] = block.schedule.ports[side].iter().map(port).collect();
             block.ports[side].sort_unstable_by_key(|port| port.block);
         }
     }
     for (index, side) in (0..blocks.len()).flat_map(|index| [(index, 0), (index, 1)]) {
         let find = |other: usize| {
             let ports = &blocks[other].ports[1 - side];
-            let border = &blocks[other].blueprint.borders[1 - side];
+            let border = &blocks[other].schedule.borders[1 - side];
             ports[ports.partition_point(|port| port.block < index)].cells.start - border.start
         };
         let found: Vec<usize> = blocks[index].neighbours(side).map(find).collect();

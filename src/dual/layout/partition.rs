@@ -24,8 +24,8 @@ pub struct Partition<'a> {
 pub struct Part {
     /// The nodes, in the order of a visit.
     pub runs: Vec<Range<u32>>,
-    /// Parts of different lanes can mostly be visited side by side.
-    pub lane: usize,
+    /// See [`Block::place`](super::Block::place).
+    pub place: Vec<usize>,
     /// An earlier part that strips cross in just the same way, and how far away it lies.
     pub twin: Option<(usize, Vec<isize>)>,
 }
@@ -121,7 +121,7 @@ impl<'a> Tiling<'a> {
         for (done, &axis) in by_length.iter().enumerate() {
             let side = room.powf(1.0 / (axes - done) as f64).round().max(1.0) as usize;
             let count = shape[axis].div_ceil(side).max(1);
-            // An even number of lanes keeps two threads busy to the end.
+            // An even number of rows of tiles keeps two threads busy to the end.
             let count = if axis == 0 && count > 2 { count - count % 2 } else { count };
             sides[axis] = shape[axis].div_ceil(count).max(1);
             room /= sides[axis] as f64;
@@ -176,15 +176,15 @@ impl<'a> Tiling<'a> {
         tiles.sort_by_key(|(place, _)| place.iter().sum::<usize>());
         let mut known = HashMap::new();
         let part = |(index, (place, Tile { runs, low, high })): (usize, (Vec<usize>, Tile))| {
-            let look = |(axis, leaning): (usize, usize)| {
+            let along = |(axis, leaning): (usize, usize)| {
                 let phase = leaning.wrapping_sub(place[axis] * self.sides[axis]);
                 let borders = [low[axis], self.shape[axis] - high[axis]];
                 (phase, high[axis] - low[axis], borders.map(|gap| gap.min(self.reach[axis] + 1)))
             };
-            let looks: Vec<_> = self.leaning(&low).enumerate().map(look).collect();
-            let (first, corner) = known.entry(looks).or_insert((index, low.clone()));
+            let signature: Vec<_> = self.leaning(&low).enumerate().map(along).collect();
+            let (first, corner) = known.entry(signature).or_insert((index, low.clone()));
             let shift = zip!(&low, &*corner).map(|(&to, &from)| to as isize - from as isize);
-            Part { runs, lane: place[0], twin: (*first < index).then(|| (*first, shift.collect())) }
+            Part { runs, place, twin: (*first < index).then(|| (*first, shift.collect())) }
         };
         tiles.into_iter().enumerate().map(part).collect()
     }
@@ -241,8 +241,8 @@ fn clusters(
         }
         frontier.extend(queue);
         colours.push(touched.trailing_ones() as usize);
-        parts.push(Part { runs, lane: cluster as usize, twin: None });
+        parts.push(Part { runs, place: vec![cluster as usize], twin: None });
     }
-    parts.sort_by_key(|part| colours[part.lane]);
+    parts.sort_by_key(|part| colours[part.place[0]]);
     Ok((parts, states.into_iter().map(|state| state.1).collect()))
 }

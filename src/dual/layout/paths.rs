@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::partition::Partition;
-use super::plan::Plan;
+use super::pieces::Pieces;
 use crate::model::term::Term;
 use crate::slave::{Family, Site};
 
@@ -29,7 +29,7 @@ struct End {
 }
 
 /// A site, with the nodes before and after it.
-struct Knot {
+struct PathSite {
     site: Site,
     others: [u32; 2],
 }
@@ -44,31 +44,33 @@ impl<'a> Paths<'a> {
     }
 
     /// Adds the pieces of paths that run through part number `own`.
-    pub fn add_to(&self, plan: &mut Plan, partition: &Partition, own: usize) {
+    pub fn add_to(&self, pieces: &mut Pieces, partition: &Partition, own: usize) {
         for ends in self.ends(partition, own).chunk_by(|a, b| a.family == b.family) {
-            let (family, knots) = (ends[0].family, knots(ends));
-            let beyond = |knot: &Knot, side: usize| {
-                let part =
-                    (knot.others[side] != NONE).then(|| partition.part_of(knot.others[side]));
+            let (family, path_sites) = (ends[0].family, path_sites(ends));
+            let beyond = |path_site: &PathSite, side: usize| {
+                let part = (path_site.others[side] != NONE)
+                    .then(|| partition.part_of(path_site.others[side]));
                 part.filter(|&part| part != own)
             };
             let site = |node, clique| Site { node, clique, ..Site::default() };
-            for mut knot in
-                knots.iter().filter(|knot| knot.site.ends[1] || beyond(knot, 0).is_some())
+            for mut path_site in path_sites
+                .iter()
+                .filter(|path_site| path_site.site.ends[1] || beyond(path_site, 0).is_some())
             {
-                plan.push(family, knot.site);
-                if let Some(part) = beyond(knot, 0) {
-                    plan.cross(0, part, [site(knot.others[0], NONE), knot.site]);
+                pieces.push(family, path_site.site);
+                if let Some(part) = beyond(path_site, 0) {
+                    pieces.cross(0, part, [site(path_site.others[0], NONE), path_site.site]);
                 }
-                while !knot.site.ends[0] {
-                    let next = site(knot.others[1], knot.site.column);
-                    if let Some(part) = beyond(knot, 1) {
-                        plan.cross(1, part, [knot.site, next]);
+                while !path_site.site.ends[0] {
+                    let next = site(path_site.others[1], path_site.site.column);
+                    if let Some(part) = beyond(path_site, 1) {
+                        pieces.cross(1, part, [path_site.site, next]);
                         break;
                     }
                     let key = |site: Site| (site.node, site.clique);
-                    knot = &knots[knots.partition_point(|knot| key(knot.site) < key(next))];
-                    plan.push(family, knot.site);
+                    path_site = &path_sites
+                        [path_sites.partition_point(|path_site| key(path_site.site) < key(next))];
+                    pieces.push(family, path_site.site);
                 }
             }
         }
@@ -105,9 +107,9 @@ impl<'a> Paths<'a> {
     }
 }
 
-/// The knots of one family, by node and then by the pair that arrives.
-fn knots(ends: &[End]) -> Vec<Knot> {
-    let mut knots = Vec::with_capacity(ends.len());
+/// The sites of one family, by node and then by the pair that arrives.
+fn path_sites(ends: &[End]) -> Vec<PathSite> {
+    let mut path_sites = Vec::with_capacity(ends.len());
     for ends in ends.chunk_by(|a, b| a.node == b.node) {
         let (arriving, leaving) = ends.split_at(ends.partition_point(|end| !end.leaves));
         for index in 0..arriving.len().max(leaving.len()) {
@@ -120,8 +122,11 @@ fn knots(ends: &[End]) -> Vec<Knot> {
                 row: 0,
                 ends: [column == NONE, clique == NONE],
             };
-            knots.push(Knot { site, others: pairs.map(|end| end.map_or(NONE, |end| end.other)) });
+            path_sites.push(PathSite {
+                site,
+                others: pairs.map(|end| end.map_or(NONE, |end| end.other)),
+            });
         }
     }
-    knots
+    path_sites
 }

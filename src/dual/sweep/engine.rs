@@ -8,14 +8,9 @@ use crate::base::error::Result;
 use crate::base::memory::Buffer;
 use crate::base::threads::lock;
 use crate::dual::layout::Block;
+use crate::dual::tuning::caching::{CACHED_MULTIPLIERS, RAGGED};
 use crate::kernel::{Real, Vectors};
 use crate::slave::{Family, Slaves};
-
-/// So many multipliers stay in the cache from one pass to the next.
-const CACHED: usize = 1 << 20;
-
-/// Leaving out so many numbers repays a separate copy.
-const RAGGED: usize = 256;
 
 /// The kernels in one precision, with memory for each thread to sweep in.
 pub struct Engine<T: Real> {
@@ -51,7 +46,7 @@ impl<T: Real> Engine<T> {
             slaves,
             vectors,
             is_ragged,
-            prefetches: rows * vectors.stride > CACHED,
+            prefetches: rows * vectors.stride > CACHED_MULTIPLIERS,
             idle: Mutex::default(),
         })
     }
@@ -83,10 +78,10 @@ impl<T: Real> Engine<T> {
                 self.slaves.iter().map(|slaves| slaves.scratch_len()).fold(stride, usize::max);
             let rows = || Buffer::zeroed("the multipliers", most(|block| block.slots()) * stride);
             let memory = Memory {
-                cells: Buffer::zeroed("the messages", most(|block| block.blueprint.cells_len))?,
+                cells: Buffer::zeroed("the messages", most(|block| block.schedule.cells_len))?,
                 marginals: Buffer::zeroed(
                     "the min-marginals",
-                    most(|block| block.blueprint.widest) * stride,
+                    most(|block| block.schedule.widest) * stride,
                 )?,
                 scratch: Buffer::zeroed("the messages", scratch)?,
                 rows: with_rows.then(rows).transpose()?,

@@ -1,30 +1,30 @@
 //! Walking all chains of a block at once, level by level.
 
+mod cache;
 mod engine;
-mod kept;
-mod mail;
+mod halo;
 mod wavefront;
 
+pub use self::cache::MessageCache;
 pub use self::engine::Engine;
 use self::engine::Memory;
-pub use self::kept::Kept;
-pub use self::mail::Mail;
+pub use self::halo::Halos;
 pub use self::wavefront::wavefront;
 use super::layout::{Block, Level};
 use crate::kernel::{Real, prefetch};
 use crate::model::nodes::Label;
 use crate::slave::{Action, Batch, Direction, Offset, Shift};
 
-/// A thread's stay in one block.
+/// One thread's work on one block, within a pass.
 pub struct Visit<'a, T: Real> {
     pub engine: &'a Engine<T>,
     pub memory: &'a mut Memory<T>,
     /// The block's own cells, to use in place of the thread's.
     pub kept: Option<&'a mut [T]>,
-    pub mail: &'a Mail<T>,
+    pub halos: &'a Halos<T>,
     pub block: &'a Block,
     pub index: usize,
-    pub softness: T,
+    pub temperature: T,
 }
 
 /// What happens to a level's nodes between the gather and the emit.
@@ -52,8 +52,8 @@ impl<T: Real> Visit<'_, T> {
         let (block, mut total) = (self.block, Offset::default());
 
         self.receive(direction);
-        for index in 0..block.blueprint.levels() {
-            if self.engine.prefetches && index + 2 < block.blueprint.levels() {
+        for index in 0..block.schedule.levels() {
+            if self.engine.prefetches && index + 2 < block.schedule.levels() {
                 let soon = level(block, index + 2, direction).slots;
                 let stride = self.engine.vectors.stride;
                 prefetch(&multipliers[soon.start * stride..soon.end * stride]);
@@ -68,8 +68,8 @@ impl<T: Real> Visit<'_, T> {
     /// Solves a block of whole chains of one family: their minimum, and a label for each slot.
     pub fn minimise(&mut self, multipliers: &[T], labels: &mut [Label]) -> Offset {
         self.receive(Direction::Reverse);
-        let slaves = &self.engine.slaves[self.block.blueprint.ends[0].0 as usize];
-        let slots = &self.block.blueprint.slots;
+        let slaves = &self.engine.slaves[self.block.schedule.ends[0].0 as usize];
+        let slots = &self.block.schedule.slots;
         let memory = &mut *self.memory;
         let mut run = |action, direction| {
             let Memory { marginals, cells, scratch, .. } = memory;
@@ -96,7 +96,7 @@ impl<T: Real> Visit<'_, T> {
     pub fn sweep<U: Update<T>>(&mut self, direction: Direction, update: &mut U) {
         let block = self.block;
         self.receive(direction);
-        for index in 0..block.blueprint.levels() {
+        for index in 0..block.schedule.levels() {
             let level = level(block, index, direction);
             self.run(Action::Gather, direction, &level, Some(update.multipliers()));
             update.apply(&level, direction, &mut self.memory.marginals, &mut self.memory.scratch);
@@ -132,8 +132,8 @@ impl<T: Real> Visit<'_, T> {
             let offset = self.engine.slaves[family].run(Batch {
                 action,
                 direction,
-                temperature: self.softness,
-                slots: &self.block.blueprint.slots[slots],
+                temperature: self.temperature,
+                slots: &self.block.schedule.slots[slots],
                 shift: self.block.shift(family),
                 multipliers,
                 marginals,
@@ -150,7 +150,7 @@ impl<T: Real> Visit<'_, T> {
     fn receive(&mut self, direction: Direction) {
         let side = direction as usize;
         let cells = self.kept.as_deref_mut().unwrap_or(&mut self.memory.cells);
-        for &(family, ends) in &self.block.blueprint.ends {
+        for &(family, ends) in &self.block.schedule.ends {
             let slaves = &self.engine.slaves[family as usize];
             for (end, direction) in ends.into_iter().zip(Direction::BOTH) {
                 let cell = &mut cells[end as usize..][..slaves.end_len()];
@@ -158,10 +158,10 @@ impl<T: Real> Visit<'_, T> {
                 slaves.open(direction, cell);
             }
         }
-        let border = &self.block.blueprint.border_cells[side];
+        let border = &self.block.schedule.border_cells[side];
         for port in &self.block.ports[side] {
             let cells = &mut cells[port.cells.clone()];
-            let sent = self.mail.sent(port.block, 1 - side);
+            let sent = self.halos.sent(port.block, 1 - side);
             match sent.get(port.theirs..port.theirs + cells.len()) {
                 Some(messages) => self.engine.copy(border, port.cells.start, messages, cells),
                 None => cells.fill(T::ZERO),
@@ -173,20 +173,20 @@ impl<T: Real> Visit<'_, T> {
     pub fn send(&self, direction: Direction) {
         let side = 1 - direction as usize;
         let cells = self.kept.as_deref().unwrap_or(&self.memory.cells);
-        let (blueprint, mut sent) = (&self.block.blueprint, self.mail.sent(self.index, side));
-        let border = blueprint.borders[side].clone();
+        let (schedule, mut sent) = (&self.block.schedule, self.halos.sent(self.index, side));
+        let border = schedule.borders[side].clone();
         if sent.len() != border.len() {
             *sent = vec![T::ZERO; border.len()];
         }
-        self.engine.copy(&blueprint.border_cells[side], border.start, &cells[border], &mut sent);
+        self.engine.copy(&schedule.border_cells[side], border.start, &cells[border], &mut sent);
     }
 }
 
 #[inline(always)]
 fn level(block: &Block, index: usize, direction: Direction) -> Level<'_> {
-    block.blueprint.level(if direction == Direction::Forward {
+    block.schedule.level(if direction == Direction::Forward {
         index
     } else {
-        block.blueprint.levels() - 1 - index
+        block.schedule.levels() - 1 - index
     })
 }

@@ -4,22 +4,21 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::{Engine, Mail, Memory, Visit};
+use super::{Engine, Halos, Memory, Visit};
 use crate::base::threads::{Interrupt, lock};
 use crate::dual::layout::Block;
+use crate::dual::tuning::blocks::SMALL_WORK;
+use crate::dual::tuning::waiting::{NAP, SPIN};
 use crate::kernel::Real;
 use crate::slave::Direction;
 
-/// A block with less work than this is visited sooner than it moves to another core's cache.
-const SMALL_BLOCK: u64 = 1 << 18;
-
 /// The blocks by their turn in the pass.
 struct Queue<R> {
-    /// How many feeders each still waits for.
+    /// How many predecessors each still waits for.
     waiting: Vec<usize>,
     /// Each thread's blocks that wait for none, and whether that thread has joined in.
     ready: Vec<(BinaryHeap<Reverse<usize>>, bool)>,
@@ -49,7 +48,7 @@ impl<R> Queue<R> {
 ///
 /// Returns the results in the order of `chosen`, or nothing if it was interrupted.
 pub fn wavefront<T: Real, R: Send>(
-    (engine, mail): (&Engine<T>, &Mail<T>),
+    (engine, halos): (&Engine<T>, &Halos<T>),
     blocks: &[Block],
     (chosen, direction): (&[usize], Direction),
     interrupt: &Interrupt,
@@ -66,7 +65,7 @@ pub fn wavefront<T: Real, R: Send>(
     let waiting: Vec<usize> =
         (0..chosen.len()).map(|turn| neighbours(turn, direction).count()).collect();
     let threads = rayon::current_num_threads();
-    let owner = |turn: usize| blocks[chosen[flip(turn)]].lane % threads;
+    let owner = |turn: usize| blocks[chosen[flip(turn)]].place[0] % threads;
     let mut ready = vec![(BinaryHeap::new(), false); threads];
     (0..chosen.len())
         .filter(|&turn| waiting[turn] == 0)
@@ -77,33 +76,40 @@ pub fn wavefront<T: Real, R: Send>(
         untaken: chosen.len(),
         results: chosen.iter().map(|_| None).collect(),
     });
-    let departures = Departures::default();
+    let finished = FinishedVisits::default();
     let work = |memory: &mut Memory<T>| {
         let thread = rayon::current_thread_index().unwrap_or(0);
         while !interrupt.is_due() {
-            let (seen, mut open) = (departures.count.load(Ordering::SeqCst), lock(&queue));
+            let (seen, mut open) = (finished.count.load(Ordering::SeqCst), lock(&queue));
             let Some(turn) =
-                open.take(thread, |turn| blocks[chosen[flip(turn)]].blueprint.work >= SMALL_BLOCK)
+                open.take(thread, |turn| blocks[chosen[flip(turn)]].schedule.work >= SMALL_WORK)
             else {
                 if open.untaken == 0 {
                     return;
                 }
                 drop(open);
-                departures.wait_for_one_after(seen, interrupt);
+                finished.wait_for_one_after(seen, interrupt);
                 continue;
             };
 
             drop(open);
-            let _departure = Departure { queue: &queue, departures: &departures };
+            let _guard = VisitGuard { queue: &queue, finished: &finished };
             let (index, block) = (chosen[flip(turn)], &blocks[chosen[flip(turn)]]);
-            let result =
-                visit(Visit { engine, memory, kept: None, mail, block, index, softness: T::ZERO });
+            let result = visit(Visit {
+                engine,
+                memory,
+                kept: None,
+                halos,
+                block,
+                index,
+                temperature: T::ZERO,
+            });
             let mut open = lock(&queue);
             open.results[flip(turn)] = Some(result);
-            for follower in neighbours(turn, direction.opposite()) {
-                open.waiting[follower] -= 1;
-                if open.waiting[follower] == 0 {
-                    open.ready[owner(follower)].0.push(Reverse(follower));
+            for successor in neighbours(turn, direction.opposite()) {
+                open.waiting[successor] -= 1;
+                if open.waiting[successor] == 0 {
+                    open.ready[owner(successor)].0.push(Reverse(successor));
                 }
             }
         }
@@ -115,27 +121,21 @@ pub fn wavefront<T: Real, R: Send>(
 
 /// The visits that have ended, for threads that have no block to take.
 #[derive(Default)]
-struct Departures {
+struct FinishedVisits {
     count: AtomicUsize,
     sleepers: AtomicUsize,
-    bed: (Mutex<()>, Condvar),
+    signal: (Mutex<()>, Condvar),
 }
 
-impl Departures {
-    /// Most visits end sooner than a sleeping thread wakes. A longer wait means that the visitor has
-    /// lost its core to another process, and spinning would only delay it further.
-    const SPIN: Duration = Duration::from_micros(200);
-    /// How often a sleeper looks at the interrupt.
-    const NAP: Duration = Duration::from_millis(5);
-
+impl FinishedVisits {
     fn wait_for_one_after(&self, seen: usize, interrupt: &Interrupt) {
         let (begun, has_news) = (Instant::now(), || self.count.load(Ordering::SeqCst) != seen);
-        while !has_news() && begun.elapsed() < Self::SPIN {
+        while !has_news() && begun.elapsed() < SPIN {
             std::thread::yield_now();
         }
         while !has_news() && !interrupt.is_due() {
             self.sleepers.fetch_add(1, Ordering::SeqCst);
-            drop(self.bed.1.wait_timeout_while(lock(&self.bed.0), Self::NAP, |()| !has_news()));
+            drop(self.signal.1.wait_timeout_while(lock(&self.signal.0), NAP, |()| !has_news()));
             self.sleepers.fetch_sub(1, Ordering::SeqCst);
         }
     }
@@ -143,25 +143,25 @@ impl Departures {
     fn announce(&self) {
         self.count.fetch_add(1, Ordering::SeqCst);
         if self.sleepers.load(Ordering::SeqCst) > 0 {
-            drop(lock(&self.bed.0));
-            self.bed.1.notify_all();
+            drop(lock(&self.signal.0));
+            self.signal.1.notify_all();
         }
     }
 }
 
-/// Wakes the waiting threads when a visit ends, and sends them home if it panicked.
-struct Departure<'a, R> {
+/// Wakes the waiting threads when a visit ends, and ends their work if it panicked.
+struct VisitGuard<'a, R> {
     queue: &'a Mutex<Queue<R>>,
-    departures: &'a Departures,
+    finished: &'a FinishedVisits,
 }
 
-impl<R> Drop for Departure<'_, R> {
+impl<R> Drop for VisitGuard<'_, R> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let mut queue = lock(self.queue);
             queue.ready.iter_mut().for_each(|ready| ready.0.clear());
             queue.untaken = 0;
         }
-        self.departures.announce();
+        self.finished.announce();
     }
 }

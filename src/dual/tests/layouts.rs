@@ -8,11 +8,11 @@ use rand::prelude::*;
 
 use super::{bound, rounded};
 use crate::base::threads::{Interrupt, install};
-use crate::dual::{Decomposition, Dual, Recipe, Settings, Walk};
+use crate::dual::{Decomposition, Dual, Rounded, Settings, UpdateRule, Walk};
 use crate::slave::Direction;
 use crate::{Model, Placement, PnPotts, Potts, Table, TruncatedFilter};
 
-fn noise(random: &mut SmallRng, shape: &[usize], below: i32) -> ArrayD<f64> {
+pub fn noise(random: &mut SmallRng, shape: &[usize], below: i32) -> ArrayD<f64> {
     Array::from_shape_simple_fn(IxDyn(shape), || random.random_range(0..below).into())
 }
 
@@ -23,7 +23,7 @@ fn dual(model: &Model, block_size: usize) -> Dual {
 }
 
 /// A grid with a box, or with a slanting line, whose cliques all have their own weights.
-fn grid(random: &mut SmallRng) -> Model {
+pub fn grid(random: &mut SmallRng) -> Model {
     let axes = random.random_range(1..=3);
     let side = [0, 300, 60, 24][axes];
     let shape: Vec<usize> = (0..axes).map(|_| random.random_range(side / 2..side)).collect();
@@ -56,7 +56,7 @@ fn grid(random: &mut SmallRng) -> Model {
 }
 
 #[test]
-fn blocks_that_share_a_blueprint_compute_what_one_block_does() {
+fn blocks_that_share_a_schedule_compute_what_one_block_does() {
     let mut shared = 0;
     for seed in 0..150 {
         let mut random = SmallRng::seed_from_u64(seed);
@@ -64,13 +64,13 @@ fn blocks_that_share_a_blueprint_compute_what_one_block_does() {
         let [whole, cut] = install(Some(2), || {
             [1 << 20, size].map(|size| {
                 let mut dual = dual(&model, size);
-                let blueprints: HashSet<_> =
-                    dual.layout.blocks.iter().map(|block| Arc::as_ptr(&block.blueprint)).collect();
-                shared += dual.blocks() - blueprints.len();
+                let schedules: HashSet<_> =
+                    dual.layout.blocks.iter().map(|block| Arc::as_ptr(&block.schedule)).collect();
+                shared += dual.blocks() - schedules.len();
                 let (all, survey) = (Vec::from_iter(0..dual.blocks()), model.survey());
                 let first = bound(&dual, &survey);
-                let listen = Recipe { relaxation: 0.0, ..Recipe::PLAIN };
-                dual.average(&all, Direction::Reverse, &listen, &Interrupt::default());
+                let messages_only = UpdateRule { damping: 0.0, ..UpdateRule::PLAIN };
+                dual.average(&all, Direction::Reverse, &messages_only, &Interrupt::default());
                 (dual.layout.slots, first, rounded(&dual, &survey, Direction::Forward))
             })
         })
@@ -143,7 +143,7 @@ fn paths_through_a_tree_converge_to_its_optimum() {
                 dual.average(
                     &Vec::from_iter(0..dual.blocks()),
                     direction,
-                    &Recipe::PLAIN,
+                    &UpdateRule::PLAIN,
                     &Interrupt::default(),
                 );
             }
@@ -180,10 +180,10 @@ fn a_narrowed_dual_that_keeps_every_allowed_label_rounds_as_the_whole_one_does()
             let survey = model.survey();
             let never = Interrupt::default();
             let all = Vec::from_iter(0..wide.blocks());
-            for (direction, relaxation) in
+            for (direction, damping) in
                 [(Direction::Forward, 0.5), (Direction::Reverse, 0.5), (Direction::Reverse, 0.0)]
             {
-                wide.average(&all, direction, &Recipe { relaxation, ..Recipe::PLAIN }, &never);
+                wide.average(&all, direction, &UpdateRule { damping, ..UpdateRule::PLAIN }, &never);
             }
             let narrowed = wide
                 .narrowed(&model, &survey.cheapest, Direction::Forward, &never)
@@ -191,10 +191,10 @@ fn a_narrowed_dual_that_keeps_every_allowed_label_rounds_as_the_whole_one_does()
                 .unwrap();
             let choices =
                 narrowed.dual.round(&all, Direction::Forward, &[0; 20 * 23], &never).unwrap();
-            let mut labelled = narrowed.dual.labelled(&all, &choices);
+            let mut labelled = Vec::from_iter(Rounded::changes(choices));
             narrowed.widen(&mut labelled);
-            labelled.sort_unstable();
-            let labels: Vec<u32> = labelled.into_iter().map(|(_, label)| label).collect();
+            let mut labels = survey.cheapest.clone();
+            labelled.into_iter().for_each(|(node, label)| labels[node as usize] = label);
             assert_eq!(labels, rounded(&wide, &survey, Direction::Forward), "seed {seed}");
         })
         .unwrap();

@@ -1,14 +1,18 @@
 //! Slaves and masters against brute force, with every instruction set and tiny blocks.
 
+mod batches;
 mod cases;
 mod layouts;
+mod widths;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rand::prelude::*;
 
 use self::cases::{Case, PAIRWISE, POTENTIALS, RELAXED};
-use super::{Decomposition, Dual, Ledger, Recipe, Settings, Subgradient, Walk};
+use super::{
+    CertificateCache, Decomposition, Dual, Rounded, Settings, Subgradient, UpdateRule, Walk,
+};
 use crate::base::threads::{Interrupt, install};
 use crate::kernel::Vectors;
 use crate::model::survey::Survey;
@@ -45,9 +49,7 @@ fn bound(dual: &Dual, survey: &Survey) -> f64 {
 fn rounded(dual: &Dual, survey: &Survey, direction: Direction) -> Vec<u32> {
     let (all, mut labels) = (Vec::from_iter(0..dual.blocks()), survey.cheapest.clone());
     let rounded = dual.round(&all, direction, &labels, &Interrupt::default()).unwrap();
-    dual.labelled(&all, &rounded)
-        .into_iter()
-        .for_each(|(node, label)| labels[node as usize] = label);
+    Rounded::changes(rounded).for_each(|(node, label)| labels[node as usize] = label);
     labels
 }
 
@@ -141,7 +143,7 @@ fn a_slave_has_the_exact_minimum_minimiser_and_min_marginals() {
                 dual.average(
                     &Vec::from_iter(0..dual.blocks()),
                     direction.opposite(),
-                    &Recipe::PLAIN,
+                    &UpdateRule::PLAIN,
                     &never,
                 );
                 assert_eq!(
@@ -167,7 +169,7 @@ fn averaging_never_lowers_the_bound_and_every_level_gives_the_scalar_answer() {
                 dual.average(
                     &all,
                     direction,
-                    &Recipe { sweeps: 3, ..Recipe::PLAIN },
+                    &UpdateRule { sweeps: 3, ..UpdateRule::PLAIN },
                     &Interrupt::default(),
                 );
                 let bound = bound(&dual, survey);
@@ -179,6 +181,7 @@ fn averaging_never_lowers_the_bound_and_every_level_gives_the_scalar_answer() {
             }
             (
                 dual.multipliers
+                    .all()
                     .chunks(vectors.stride)
                     .flat_map(|row| row[..case.model.labels()].to_vec())
                     .collect::<Vec<_>>(),
@@ -200,8 +203,8 @@ fn smoothed_averaging_and_subgradient_steps_keep_the_bound_valid() {
             (decomposition, Walk::ByNodes),
             (Vectors::widest(case.model.labels(), 9), random.random_range(255..257)),
         );
-        let recipe = Recipe { sweeps: 9, softness: 0.2, relaxation: 1.5, ..Recipe::PLAIN };
-        dual.average(&Vec::from_iter(0..dual.blocks()), Direction::Forward, &recipe, &never);
+        let rule = UpdateRule { sweeps: 9, temperature: 0.2, damping: 1.5, ..UpdateRule::PLAIN };
+        dual.average(&Vec::from_iter(0..dual.blocks()), Direction::Forward, &rule, &never);
         assert!(bound(&dual, survey) <= optimum);
 
         let mut dual = slaves(
@@ -234,9 +237,9 @@ fn a_certificate_that_skips_unchanged_blocks_equals_a_full_one() {
         for direction in Direction::BOTH.repeat(3) {
             let blocks: Vec<usize> =
                 (0..dual.blocks()).filter(|_| random.random_bool(0.3)).collect();
-            dual.average(&blocks, direction, &Recipe::PLAIN, &never);
+            dual.average(&blocks, direction, &UpdateRule::PLAIN, &never);
             let partial = bound(&dual, survey);
-            dual.ledger = Ledger::new(&dual.layout.blocks).into();
+            dual.certified = CertificateCache::new(&dual.layout.blocks).into();
             assert_eq!(partial, bound(&dual, survey));
         }
     });

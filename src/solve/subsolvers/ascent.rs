@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::Subsolver;
 use crate::base::error::Result;
 use crate::base::schedule::{Claim, Step};
-use crate::dual::{Momentum, Recipe};
+use crate::dual::{Momentum, UpdateRule};
 use crate::slave::Direction;
 use crate::solve::relaxation::Turn;
 use crate::solve::run::Run;
@@ -21,6 +21,7 @@ pub struct Ascent {
     /// The temperature that the next stage starts from; 0 for plain averaging.
     temperature: f32,
     turns: usize,
+    stages: usize,
     smoothed_turns: usize,
     /// Whether the active blocks are known before any rounding.
     is_warm: bool,
@@ -28,7 +29,7 @@ pub struct Ascent {
     excess: f64,
     is_closing_in: bool,
     /// Whether that rounding came after a single iteration, and so is easy to beat.
-    is_hasty: bool,
+    follows_short_turn: bool,
     /// What the bound gained in the first turn that started from a certificate, and in the last,
     /// and its best value.
     first_gain: f64,
@@ -47,7 +48,7 @@ impl Subsolver<'_> for Ascent {
 
     /// Ends with a certificate.
     fn step(&mut self, run: &mut Run) -> Result<Step> {
-        let work = run.on_relaxation(|turn| {
+        let step = run.on_relaxation(|turn| {
             if self.iterations == 0 {
                 self.is_warm = turn.relaxation.is_warm;
                 let is_long = turn.relaxation.sweep_work() > LONG_SWEEP && !self.is_warm;
@@ -56,13 +57,13 @@ impl Subsolver<'_> for Ascent {
             }
             let finished = self.stages(turn);
             let value = turn.certify()?.unwrap_or(self.value);
-            self.plan(value - self.value, turn.run.gap());
+            self.adapt(value - self.value, turn.run.gap());
             self.value = self.value.max(value);
             turn.relaxation.is_closing_in = self.is_closing_in;
             turn.end_if_cut_short(finished);
             Ok(())
         })?;
-        Ok(Step { outlook: (self.turns <= 1).then_some(OUTLOOK), ..Step::of(work) })
+        Ok(Step { outlook: (self.turns <= 1).then_some(OUTLOOK), ..step })
     }
 
     fn has_more_to_try(&self) -> bool {
@@ -72,12 +73,13 @@ impl Subsolver<'_> for Ascent {
 
 impl Ascent {
     /// Sets up the next turn, given what this one has gained.
-    fn plan(&mut self, gain: f64, gap: f64) {
+    fn adapt(&mut self, gain: f64, gap: f64) {
         if self.iterations < FIRST_ITERATIONS {
-            (self.iterations, self.is_closing_in, self.is_hasty) = (FIRST_ITERATIONS, true, true);
+            (self.iterations, self.is_closing_in, self.follows_short_turn) =
+                (FIRST_ITERATIONS, true, true);
             return;
         }
-        (self.turns, self.is_hasty) = (self.turns + 1, false);
+        (self.turns, self.follows_short_turn) = (self.turns + 1, false);
         if self.turns == 2 {
             self.first_gain = gain;
         }
@@ -88,12 +90,12 @@ impl Ascent {
         if self.temperature > 0.0 {
             self.temperature *= COOLING_AFTER[usize::from(gain <= 0.0)];
             if self.temperature < LEAST_TEMPERATURE {
-                self.temperature = FIRST_TEMPERATURE / 4.0;
+                self.temperature = REHEATED;
             }
             self.smoothed_turns += 1;
-            self.iterations = (self.iterations + self.iterations / 3).min(MAX_ITERATIONS);
+            self.iterations = (self.iterations + self.iterations / LENGTHENING).min(MAX_ITERATIONS);
         } else if self.turns > 1 && !self.is_closing_in && !has_paid {
-            (self.temperature, self.iterations) = (FIRST_TEMPERATURE, 4 * FIRST_ITERATIONS);
+            (self.temperature, self.iterations) = (FIRST_TEMPERATURE, SMOOTHED_ITERATIONS);
         }
     }
 
@@ -103,31 +105,34 @@ impl Ascent {
             turn.relaxation.dual.average(
                 &all,
                 Direction::Reverse,
-                &Recipe::PLAIN,
+                &UpdateRule::PLAIN,
                 &turn.run.interrupt,
             )?;
             return turn.round(&all).map(drop);
         }
         // A gap that the last rounding does not account for lies in blocks thought to be settled.
-        let is_accounted_for = take(&mut self.is_warm) || turn.run.gap() <= 1.01 * self.excess;
+        let is_accounted_for =
+            take(&mut self.is_warm) || turn.run.gap() <= EXCESS_SLACK * self.excess;
         let mut looks_everywhere = !is_accounted_for;
         let (budget, last) =
             (2 * self.iterations as u64 * turn.relaxation.dual.work(&all), self.excess);
         while looks_everywhere || !turn.relaxation.active.is_empty() {
-            let is_wide =
-                take(&mut looks_everywhere) || turn.relaxation.active.len() > all.len() / 4;
+            let is_wide = take(&mut looks_everywhere)
+                || turn.relaxation.active.len() > all.len() / FEW_BLOCKS;
             let blocks = if is_wide { all.clone() } else { turn.relaxation.active.clone() };
-            let whole =
-                if turn.relaxation.dual.batches(&all, 0).len() == 1 { &all } else { &blocks };
-            let mut batches = turn.relaxation.dual.batches(whole, self.turns).into_iter();
+            let whole = if turn.relaxation.dual.is_one_batch() { &all } else { &blocks };
+            let mut batches = turn.relaxation.dual.batches(whole, self.stages).into_iter();
+            self.stages += 1;
             let mut visited = blocks.clone();
-            let finished =
-                batches.try_for_each(|batch| self.iterate(turn, batch, &blocks, &mut visited));
+            let finished = batches.try_for_each(|batch| {
+                turn.on_batch(&batch, |turn| self.iterate(turn, &batch, &blocks, &mut visited))
+            });
             visited.sort_unstable();
             visited.dedup();
             self.excess = turn.round(&visited)?;
             finished?;
-            self.is_closing_in = self.excess < last / CLOSING_IN[usize::from(self.is_hasty)];
+            self.is_closing_in =
+                self.excess < last / CLOSING_IN[usize::from(self.follows_short_turn)];
             if self.temperature > 0.0 || turn.work >= budget {
                 break;
             }
@@ -147,9 +152,9 @@ impl Ascent {
         visited: &mut Vec<usize>,
     ) -> Option<()> {
         let mut open: Vec<usize> =
-            blocks.iter().copied().filter(|block| batch.binary_search(block).is_ok()).collect();
+            batch.iter().copied().filter(|block| blocks.binary_search(block).is_ok()).collect();
         let smoothed =
-            if self.temperature > 0.0 { self.iterations - self.iterations / 4 } else { 0 };
+            if self.temperature > 0.0 { self.iterations - self.iterations / PLAIN_END } else { 0 };
         let mut budget = self.iterations as u64
             * turn.relaxation.dual.work(if smoothed > 0 { &open } else { batch });
         self.momentum.turn_to(batch);
@@ -157,25 +162,21 @@ impl Ascent {
             self.momentum.restart();
         }
         let (started, mut iteration) = (Instant::now(), 0);
-        while iteration < 8 * self.iterations && budget > 0 && !open.is_empty() {
-            let softness = if iteration < smoothed {
+        while iteration < MOST_STRETCH * self.iterations && budget > 0 && !open.is_empty() {
+            let temperature = if iteration < smoothed {
                 self.temperature * COOLING.powf(iteration as f32 / smoothed as f32)
             } else {
                 0.0
             };
-            let recipe = Recipe {
-                relaxation: if softness > 0.0 || self.turns == 0 { DAMPING } else { LATE_DAMPING },
-                softness,
-                ..Recipe::PLAIN
+            let rule = UpdateRule {
+                damping: if temperature > 0.0 || self.turns == 0 { DAMPING } else { LATE_DAMPING },
+                temperature,
+                ..UpdateRule::PLAIN
             };
-            turn.relaxation.dual.accelerate(&open, &recipe, &mut self.momentum, &turn.interrupt)?;
+            turn.relaxation.dual.accelerate(&open, &rule, &mut self.momentum, &turn.interrupt)?;
             let begun = Instant::now();
-            let disputes = turn.relaxation.dual.average(
-                &open,
-                Direction::Reverse,
-                &recipe,
-                &turn.interrupt,
-            )?;
+            let disagreements =
+                turn.relaxation.dual.average(&open, Direction::Reverse, &rule, &turn.interrupt)?;
             if self.value == f64::NEG_INFINITY && iteration < 3 {
                 // Until one has been timed, a certificate is taken to cost a pass over all
                 // blocks. The first passes are slower, since they touch new memory.
@@ -187,11 +188,11 @@ impl Ascent {
                 turn.interrupt = turn.run.early_interrupt();
             }
 
-            turn.charge(&open, if softness > 0.0 { 6 } else { 4 });
+            turn.charge(&open, WALKS[usize::from(temperature > 0.0)]);
             budget = budget.saturating_sub(turn.relaxation.dual.work(&open));
             if iteration >= smoothed {
                 visited.extend_from_slice(&open);
-                open = turn.relaxation.dual.unsettled(&open, &disputes, batch);
+                open = turn.relaxation.dual.unsettled(&open, &disagreements, batch);
             }
             // Smoothing that a time limit cuts off would leave a worse bound than it found.
             let due = turn.interrupt.share_used_since(started) * self.iterations as f64;

@@ -3,13 +3,13 @@
 use super::Subsolver;
 use crate::base::error::Result;
 use crate::base::schedule::{Claim, Stall, Step};
-use crate::dual::Recipe;
+use crate::dual::UpdateRule;
 use crate::slave::Direction;
 use crate::solve::Status;
 use crate::solve::relaxation::{Relaxation, Turn};
 use crate::solve::run::Run;
-use crate::solve::tuning::stopping::ENOUGH_FOR_THE_PAPER;
-use crate::solve::tuning::subgradient::LEAST_AVERAGING_ITERATIONS;
+use crate::solve::tuning::stopping::{ENOUGH_FOR_THE_PAPER, ENOUGH_LATE};
+use crate::solve::tuning::subgradient::{CREEPING, LEAST_AVERAGING_ITERATIONS};
 
 /// Each step is a pass in each direction, a rounding and a certificate.
 pub struct Averaging(Stall);
@@ -30,7 +30,7 @@ impl Subsolver<'_> for Averaging {
     }
 
     fn step(&mut self, run: &mut Run) -> Result<Step> {
-        let work = run.on_relaxation(|turn| {
+        let step = run.on_relaxation(|turn| {
             let finished = iterate(turn);
             turn.certify()?;
             if finished.is_none() {
@@ -38,19 +38,20 @@ impl Subsolver<'_> for Averaging {
             }
             Ok(())
         })?;
-        let has_stalled =
-            self.0.check(run.iterations() as u64 + 1, run.gap(), ENOUGH_FOR_THE_PAPER);
+        let done = run.iterations() as u64 + 1;
+        let enough = if done < CREEPING { ENOUGH_FOR_THE_PAPER } else { ENOUGH_LATE };
+        let has_stalled = self.0.check(done, run.gap(), enough);
         if has_stalled && !run.is_limited() {
             run.end(Status::Converged);
         }
-        Ok(Step::of(work))
+        Ok(step)
     }
 }
 
 fn iterate(turn: &mut Turn) -> Option<()> {
     let Relaxation { dual, all, .. } = &mut *turn.relaxation;
     for direction in Direction::BOTH {
-        dual.average(all, direction, &Recipe::PLAIN, &turn.interrupt)?;
+        dual.average(all, direction, &UpdateRule::PLAIN, &turn.interrupt)?;
     }
     turn.charge_all(4);
     turn.round(&turn.relaxation.all.clone()).map(drop)

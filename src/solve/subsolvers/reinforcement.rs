@@ -13,13 +13,14 @@ use super::Subsolver;
 use crate::base::error::Result;
 use crate::base::schedule::{Claim, Step};
 use crate::base::threads::Interrupt;
-use crate::dual::{Dual, Narrowed, Recipe};
+use crate::dual::{Dual, Narrowed, Rounded, UpdateRule};
 use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::primal::Pool;
 use crate::slave::Direction;
 use crate::solve::relaxation::{Relaxation, Turn};
 use crate::solve::run::Run;
+use crate::solve::tuning::ascent::{FEW_BLOCKS, MERGE_SPAN};
 use crate::solve::tuning::reinforcement::*;
 
 pub struct Reinforcement {
@@ -30,7 +31,7 @@ pub struct Reinforcement {
 }
 
 /// How one reinforced run goes.
-struct Schedule {
+struct ReinforcedRun {
     passes: usize,
     direction: Direction,
     damping: f32,
@@ -46,10 +47,12 @@ struct Schedule {
 
 /// What a reinforced run has found.
 struct Found {
-    labelled: Vec<(u32, Label)>,
+    /// Where its labels differ from the best.
+    changes: Vec<(u32, Label)>,
     /// The labels that came close.
     shortlist: Vec<(u32, Label)>,
     work: u64,
+    span: u64,
     /// The work that the fusion may take.
     budget: u64,
 }
@@ -80,16 +83,16 @@ impl Subsolver<'_> for Reinforcement {
     }
 
     fn step(&mut self, run: &mut Run) -> Result<Step> {
-        let (schedule, energy) = (self.schedule(run.model), run.best.energy);
-        let work = run.on_relaxation(|turn| {
-            let finished = match self.narrow(turn, &schedule)? {
+        let (reinforced, energy) = (self.next_run(run.model), run.best.energy);
+        let step = run.on_relaxation(|turn| {
+            let finished = match self.narrow(turn, &reinforced)? {
                 // Beliefs differ less among shortlisted labels, so the full rate would freeze them.
                 Some(narrowed) => self.run_narrowed(
                     turn,
-                    &Schedule { rate: schedule.rate / 2.0, ..schedule },
+                    &ReinforcedRun { rate: reinforced.rate / 2.0, ..reinforced },
                     narrowed,
                 ),
-                None => self.run_in_place(turn, &schedule),
+                None => self.run_in_place(turn, &reinforced),
             };
             turn.relaxation.has_been_reinforced = true;
             turn.end_if_cut_short(finished);
@@ -98,46 +101,46 @@ impl Subsolver<'_> for Reinforcement {
         self.done += 1;
         let has_paid = energy - run.best.energy > ENOUGH * run.gap();
         if !has_paid {
-            self.passes = (self.passes + self.passes / 4).min(MAX_PASSES);
+            self.passes = (self.passes + self.passes / LENGTHENING).min(MAX_PASSES);
         }
-        Ok(Step { outlook: (self.done == 1).then_some(OUTLOOK), ..Step::of(work) })
+        Ok(Step { outlook: (self.done == 1).then_some(OUTLOOK), ..step })
     }
 }
 
 impl Reinforcement {
     /// A copy with few labels, where that pays. Some runs see them all, to find what it misses.
-    fn narrow(&self, turn: &Turn, schedule: &Schedule) -> Result<Option<Narrowed>> {
+    fn narrow(&self, turn: &Turn, reinforced: &ReinforcedRun) -> Result<Option<Narrowed>> {
         let (Relaxation { dual, all, active, .. }, run) = (&turn.relaxation, &turn.run);
-        if self.done % 4 == 3 || active.len() < all.len() / 4 {
+        if (self.done + 1).is_multiple_of(WIDE_EVERY) || active.len() < all.len() / FEW_BLOCKS {
             return Ok(None);
         }
-        dual.narrowed(run.model, &run.best.labels, schedule.direction, &turn.interrupt)
+        dual.narrowed(run.model, &run.best.labels, reinforced.direction, &turn.interrupt)
     }
 
     fn run_narrowed(
         &mut self,
         turn: &mut Turn,
-        schedule: &Schedule,
+        reinforced: &ReinforcedRun,
         mut narrowed: Narrowed,
     ) -> Option<()> {
         let (blocks, best) = (turn.relaxation.active.clone(), vec![0; turn.run.best.labels.len()]);
         let interrupts = [&turn.interrupt, &turn.run.interrupt];
-        let mut found = schedule.run(&mut narrowed.dual, &blocks, &best, interrupts)?;
-        narrowed.widen(&mut found.labelled);
+        let mut found = reinforced.run(&mut narrowed.dual, &blocks, &best, interrupts)?;
+        narrowed.widen(&mut found.changes);
         narrowed.widen(&mut found.shortlist);
         turn.charge_all(3);
         self.take(turn, &blocks, found)
     }
 
-    fn run_in_place(&mut self, turn: &mut Turn, schedule: &Schedule) -> Option<()> {
+    fn run_in_place(&mut self, turn: &mut Turn, reinforced: &ReinforcedRun) -> Option<()> {
         let active = turn.relaxation.active.clone();
-        for batch in turn.relaxation.dual.batches(&active, self.done) {
+        for batch in &turn.relaxation.dual.batches(&active, self.done) {
             let (best, interrupts) =
                 (&turn.run.best.labels, [&turn.interrupt, &turn.run.interrupt]);
             let found = turn
                 .relaxation
                 .dual
-                .try_out(batch, |dual| schedule.run(dual, batch, best, interrupts))?;
+                .with_rollback(batch, |dual| reinforced.run(dual, batch, best, interrupts))?;
             self.take(turn, batch, found)?;
         }
         Some(())
@@ -145,27 +148,28 @@ impl Reinforcement {
 
     /// Merges and fuses a run's labels with the best.
     fn take(&mut self, turn: &mut Turn, blocks: &[usize], found: Found) -> Option<()> {
-        let Found { labelled, shortlist, work, budget } = found;
-        let nodes: Vec<u32> = labelled.iter().map(|&(node, _)| node).collect();
+        let Found { changes, shortlist, work, span, budget } = found;
+        let nodes = turn.relaxation.dual.nodes_of(blocks);
+        turn.span += span + POOL_SPAN * nodes.len() as u64 + MERGE_SPAN * changes.len() as u64;
         let old = nodes.iter().map(|&node| (node, turn.run.best.labels[node as usize]));
-        self.pool.remember(turn.run.model, old.chain(shortlist).chain(labelled.iter().copied()));
-        turn.adopt(blocks, labelled);
+        self.pool.remember(turn.run.model, old.chain(shortlist).chain(changes.iter().copied()));
+        turn.adopt(blocks, changes);
         let Run { model, best, interrupt, .. } = turn.run;
         turn.work +=
             work + self.pool.fuse(model, best, &nodes, budget, &mut self.random, interrupt);
         (!turn.interrupt.is_due()).then_some(())
     }
 
-    fn schedule(&mut self, model: &Model) -> Schedule {
-        // Large cliques make large tables, which a single run's labels do not repay.
-        let fuses = self.done > 0 || model.terms.iter().all(|term| term.cliques.largest() <= 3);
+    fn next_run(&mut self, model: &Model) -> ReinforcedRun {
+        let fuses =
+            self.done > 0 || model.terms.iter().all(|term| term.cliques.largest() <= SMALL_CLIQUE);
         let mut varied = |(usual, factor): (f32, f32)| match self.done {
             0 | 1 => usual,
             _ => usual * factor.powf(self.random.random_range(-1.0..1.0)),
         };
         let pace = FIRST_PASSES as f32 / self.passes as f32;
-        let is_biased = !self.done.is_multiple_of(3);
-        Schedule {
+        let is_biased = !self.done.is_multiple_of(UNBIASED_EVERY);
+        ReinforcedRun {
             passes: self.passes,
             direction: Direction::BOTH[self.done % 2],
             damping: varied(DAMPING),
@@ -177,7 +181,7 @@ impl Reinforcement {
     }
 }
 
-impl Schedule {
+impl ReinforcedRun {
     /// Reinforces `blocks`. The first interrupt ends it early, and the second altogether.
     fn run(
         &self,
@@ -186,13 +190,14 @@ impl Schedule {
         best: &[Label],
         [early, last]: [&Interrupt; 2],
     ) -> Option<Found> {
-        let mut work = 5 * dual.work(blocks);
-        dual.favour(blocks, best, self.bias);
-        let direction = self.reinforce(dual, blocks, early, &mut work);
-        let labelled = dual.labelled(blocks, &dual.round(blocks, direction, best, last)?);
+        let mut counted = [dual.work(blocks), dual.span(blocks)].map(|once| OTHER_WALKS * once);
+        dual.bias_towards(blocks, best, self.bias);
+        let direction = self.reinforce(dual, blocks, early, &mut counted);
+        let [work, span] = counted;
+        let changes = Rounded::changes(dual.round(blocks, direction, best, last)?).collect();
         let shortlist = (self.fusion > 0.0).then(|| dual.shortlist(blocks, SHORTLIST, early));
         let shortlist = shortlist.flatten().unwrap_or_default();
-        Some(Found { labelled, shortlist, work, budget: (work as f32 * self.fusion) as u64 })
+        Some(Found { changes, shortlist, work, span, budget: (work as f32 * self.fusion) as u64 })
     }
 
     /// Returns the direction that is due next. Most of the time is spent pushing gently, and the
@@ -202,25 +207,27 @@ impl Schedule {
         dual: &mut Dual,
         batch: &[usize],
         interrupt: &Interrupt,
-        work: &mut u64,
+        [work, span]: &mut [u64; 2],
     ) -> Direction {
         let (mut open, mut direction) = (batch.to_vec(), self.direction);
         let (started, mut pass) = (Instant::now(), 0);
         while pass < self.passes {
-            let growth = 10f32.powf((pass as f32 / self.passes as f32).powi(3));
-            let (reinforcement, conviction) = (self.rate * growth, self.push / self.rate * growth);
-            let recipe = Recipe {
+            let growth = LAST_GROWTH.powf((pass as f32 / self.passes as f32).powi(3));
+            let (reinforcement, belief_clip) = (self.rate * growth, self.push / self.rate * growth);
+            let rule = UpdateRule {
                 sweeps: SWEEPS,
-                relaxation: self.damping,
-                softness: 0.0,
+                damping: self.damping,
+                temperature: 0.0,
                 reinforcement,
-                conviction,
+                belief_clip,
             };
-            let Some(disputes) = dual.average(&open, direction, &recipe, interrupt) else { break };
+            let Some(disagreements) = dual.average(&open, direction, &rule, interrupt) else {
+                break;
+            };
             *work += (SWEEPS as u64 + 1) * dual.work(&open);
-            // At first, slaves may agree only because they are indifferent.
-            if pass >= self.passes / 4 {
-                open = dual.unsettled(&open, &disputes, batch);
+            *span += (SWEEPS as u64 + 1) * dual.span(&open);
+            if pass >= self.passes / WARM_UP {
+                open = dual.unsettled(&open, &disagreements, batch);
             }
             // Near a time limit, a hurried run does better than one that is cut off.
             let due = (interrupt.share_used_since(started) * self.passes as f64) as usize;

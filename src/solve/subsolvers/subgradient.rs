@@ -20,13 +20,19 @@ pub struct SubgradientMaster {
     labels: Vec<Label>,
     /// The work that merging may take, and what merging the last labelling would have.
     credit: u64,
-    price: u64,
+    merging_work: u64,
 }
 
 impl Default for SubgradientMaster {
     fn default() -> Self {
         let stall = Stall::after(LEAST_ITERATIONS);
-        Self { master: Subgradient::default(), stall, labels: Vec::new(), credit: 0, price: 0 }
+        Self {
+            master: Subgradient::default(),
+            stall,
+            labels: Vec::new(),
+            credit: 0,
+            merging_work: 0,
+        }
     }
 }
 
@@ -43,7 +49,7 @@ impl Subsolver<'_> for SubgradientMaster {
         if self.labels.is_empty() {
             self.labels.clone_from(&run.best.labels);
         }
-        run.on_relaxation(|turn| self.iterate(turn)).map(Step::of)
+        run.on_relaxation(|turn| self.iterate(turn))
     }
 }
 
@@ -80,7 +86,7 @@ impl SubgradientMaster {
         self.credit += turn.relaxation.sweep_work() / MERGING_SHARE;
         let run = &mut *turn.run;
         let compares = run.iterations().is_multiple_of(COMPARE_EVERY);
-        if self.price > self.credit && !compares {
+        if self.merging_work > self.credit && !compares {
             return;
         }
         self.master.write_labelling(&turn.relaxation.dual, run.iterations(), &mut self.labels);
@@ -88,9 +94,10 @@ impl SubgradientMaster {
         let changes: Vec<(u32, Label)> = changes.map(|(node, &label, _)| (node, label)).collect();
         let nodes = self.labels.len();
         let rate = if nodes <= SMALL_MODEL { 0 } else { MERGING_WORK };
-        self.price = rate * (changes.len() * (1 + run.model.memberships() / nodes.max(1))) as u64;
-        if self.price <= self.credit {
-            self.credit -= self.price;
+        self.merging_work =
+            rate * (changes.len() * (1 + run.model.memberships() / nodes.max(1))) as u64;
+        if self.merging_work <= self.credit {
+            self.credit -= self.merging_work;
             turn.adopt(&turn.relaxation.all.clone(), changes);
         } else if compares {
             run.best.offer(&self.labels);

@@ -1,10 +1,11 @@
 //! Smoother disparity maps that an estimate suggests.
 
 use super::guided::Lanes;
-use super::regions::{Regions, Sets};
+use super::regions::Regions;
 use super::view::Map;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
+use crate::base::sets::Sets;
 use crate::vision::vectorised;
 
 /// Planes are fitted again with each of these tolerances, for ever less weight on outliers.

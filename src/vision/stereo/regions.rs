@@ -4,37 +4,10 @@ use super::view::{Map, View};
 use crate::base::error::Result;
 use crate::base::group::group_by;
 use crate::base::memory;
+use crate::base::sets::Sets;
 
 /// Colour differences are sorted by counting, in this many steps of `1 / STEPS` each.
 const STEPS: usize = 2048;
-
-/// Disjoint sets, each named by one of its members.
-pub struct Sets(Vec<u32>);
-
-impl Sets {
-    pub fn new(len: usize) -> Result<Self> {
-        let mut parents = memory::reserved("the regions", len)?;
-        parents.extend(0..len as u32);
-        Ok(Self(parents))
-    }
-
-    #[inline(always)]
-    pub fn find(&mut self, member: usize) -> usize {
-        let mut at = member;
-        while self.0[at] as usize != at {
-            self.0[at] = self.0[self.0[at] as usize];
-            at = self.0[at] as usize;
-        }
-        at
-    }
-
-    /// Joins two sets by their names, and returns the name that stays.
-    #[inline(always)]
-    pub fn join(&mut self, a: usize, b: usize) -> usize {
-        self.0[a.max(b)] = a.min(b) as u32;
-        a.min(b)
-    }
-}
 
 /// Each pixel's region, counted from 0.
 pub struct Regions {
@@ -108,7 +81,7 @@ impl Graph {
             }
         }
         // A pixel's parent comes before it, and so has its number already.
-        let (mut ids, mut count) = (sets.0, 0);
+        let (mut ids, mut count) = (sets.into_parents(), 0);
         for pixel in 0..ids.len() {
             let parent = ids[pixel] as usize;
             (ids[pixel], count) =

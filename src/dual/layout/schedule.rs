@@ -1,17 +1,16 @@
 //! The order in which a block's slots are swept, and where their cells lie.
 //!
-//! Most tiles of a grid are alike but for their position, so they share one blueprint. That spares
+//! Most tiles of a grid are alike but for their position, so they share one schedule. That spares
 //! its making, and it stays in the cache.
 
 use std::ops::Range;
 
-use super::plan::{Draft, Plan};
+use super::pieces::{Draft, Pieces};
 use crate::base::group::group_by;
+use crate::dual::tuning::blocks::LEVEL_CELLS;
 use crate::kernel::{Lanes, zip};
 use crate::slave::{Slaves, Slot};
 
-/// A level is split so that its cells take about this many numbers, which fits the first cache.
-const LEVEL_CELLS: usize = 4096;
 const UNPLACED: u32 = u32::MAX;
 
 type Kernels<'a> = &'a [Box<dyn Slaves<f32>>];
@@ -20,7 +19,7 @@ type Kernels<'a> = &'a [Box<dyn Slaves<f32>>];
 ///
 /// A vertex is the slots that are updated together: all of a node's, or a single one.
 #[derive(Debug, Default)]
-pub struct Blueprint {
+pub struct TileSchedule {
     pub slots: Vec<Slot>,
     /// Each vertex's node.
     pub nodes: Vec<u32>,
@@ -48,7 +47,7 @@ pub struct Blueprint {
 
 /// One level of a block.
 pub struct Level<'a> {
-    blueprint: &'a Blueprint,
+    schedule: &'a TileSchedule,
     runs: &'a [(u32, u32)],
     pub vertices: Range<usize>,
     pub slots: Range<usize>,
@@ -78,31 +77,31 @@ impl Level<'_> {
     /// Each vertex's slots.
     #[inline(always)]
     pub fn members(&self) -> impl Iterator<Item = &[u32]> {
-        self.blueprint.members_of(self.vertices.clone())
+        self.schedule.members_of(self.vertices.clone())
     }
 }
 
-impl Blueprint {
+impl TileSchedule {
     /// `vertex_of` numbers each draft's vertex so that chains lead from lower to higher ones.
-    pub fn new(mut plan: Plan, vertex_of: &[u32], slaves: Kernels) -> Self {
+    pub fn new(mut pieces: Pieces, vertex_of: &[u32], slaves: Kernels) -> Self {
         let cell_len = |draft: &Draft| slaves[draft.family as usize].cell_len(&draft.site) as u32;
-        let cell_lens: Vec<u32> = plan.drafts.iter().map(cell_len).collect();
+        let cell_lens: Vec<u32> = pieces.drafts.iter().map(cell_len).collect();
         // Whether a chain comes to each draft from the one before it.
         let mut follows: Vec<bool> =
-            plan.drafts.iter().map(|draft| draft.site.is_linked(0)).collect();
-        plan.crossings[0].iter().for_each(|crossing| follows[crossing.draft as usize] = false);
+            pieces.drafts.iter().map(|draft| draft.site.is_linked(0)).collect();
+        pieces.crossings[0].iter().for_each(|crossing| follows[crossing.draft as usize] = false);
 
-        let mut blueprint = Self::default();
-        let order = blueprint.sort(&plan.drafts, vertex_of, &follows, &cell_lens);
-        let cells = blueprint.place_cells(&mut plan, &order, (&follows, &cell_lens), slaves);
+        let mut schedule = Self::default();
+        let order = schedule.sort(&pieces.drafts, vertex_of, &follows, &cell_lens);
+        let cells = schedule.place_cells(&mut pieces, &order, (&follows, &cell_lens), slaves);
         let slot = |&draft: &u32| Slot {
-            site: plan.drafts[draft as usize].site,
+            site: pieces.drafts[draft as usize].site,
             cells: cells[draft as usize],
         };
-        blueprint.slots = order.iter().map(slot).collect();
-        let works = blueprint.runs().map(|(family, slots)| slots.len() * slaves[family].work());
-        blueprint.work = works.sum::<usize>() as u64;
-        blueprint
+        schedule.slots = order.iter().map(slot).collect();
+        let works = schedule.runs().map(|(family, slots)| slots.len() * slaves[family].work());
+        schedule.work = works.sum::<usize>() as u64;
+        schedule
     }
 
     /// Makes the levels, runs and vertices. Returns each slot's draft.
@@ -172,26 +171,26 @@ impl Blueprint {
     /// the lower: the chains' starts, the first border, the inside, the second border, the ends.
     fn place_cells(
         &mut self,
-        plan: &mut Plan,
+        pieces: &mut Pieces,
         order: &[u32],
         (follows, cell_lens): (&[bool], &[u32]),
         slaves: Kernels,
     ) -> Vec<[u32; 2]> {
-        let mut cells = vec![[UNPLACED; 2]; plan.drafts.len()];
-        let families = plan.drafts.chunk_by(|a, b| a.family == b.family);
+        let mut cells = vec![[UNPLACED; 2]; pieces.drafts.len()];
+        let families = pieces.drafts.chunk_by(|a, b| a.family == b.family);
         self.ends = families.map(|run| (run[0].family, [0; 2])).collect();
         self.place_ends(0, slaves);
-        self.place_border(0, plan, &mut cells, slaves);
+        self.place_border(0, pieces, &mut cells, slaves);
         for draft in order.iter().map(|&draft| draft as usize) {
             if follows.get(draft + 1) == Some(&true) {
                 cells[draft][1] = self.claim(cell_lens[draft] as usize);
                 cells[draft + 1][0] = cells[draft][1];
             }
         }
-        self.place_border(1, plan, &mut cells, slaves);
+        self.place_border(1, pieces, &mut cells, slaves);
         self.place_ends(1, slaves);
         let mut ends = self.ends.iter().peekable();
-        for (draft, cells) in zip!(&plan.drafts, &mut cells) {
+        for (draft, cells) in zip!(&pieces.drafts, &mut cells) {
             ends.next_if(|ends| ends.0 != draft.family);
             let ends = ends.peek().expect("every family has its ends").1;
             *cells =
@@ -215,11 +214,12 @@ impl Blueprint {
     fn place_border(
         &mut self,
         side: usize,
-        plan: &mut Plan,
+        pieces: &mut Pieces,
         cells: &mut [[u32; 2]],
         slaves: Kernels,
     ) {
-        let (drafts, crossings, start) = (&plan.drafts, &mut plan.crossings[side], self.cells_len);
+        let (drafts, crossings, start) =
+            (&pieces.drafts, &mut pieces.crossings[side], self.cells_len);
         crossings.sort_unstable_by_key(|crossing| {
             let (family, site) = (drafts[crossing.draft as usize].family, crossing.sites[1]);
             (crossing.block, family, site.node, site.row, site.clique)
@@ -242,7 +242,7 @@ impl Blueprint {
         let (start, end) = (self.levels[index], self.levels[index + 1]);
         let runs = &self.runs[start.0 as usize..=end.0 as usize];
         Level {
-            blueprint: self,
+            schedule: self,
             runs,
             vertices: start.1 as usize..end.1 as usize,
             slots: runs[0].1 as usize..runs[runs.len() - 1].1 as usize,

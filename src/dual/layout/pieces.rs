@@ -5,7 +5,7 @@ use crate::model::costs::unravel;
 use crate::slave::{Family, Site};
 
 #[derive(Default)]
-pub struct Plan {
+pub struct Pieces {
     /// A chain's drafts follow each other, and so do a family's.
     pub drafts: Vec<Draft>,
     /// Where chains come in from earlier blocks, and where they go on to later ones.
@@ -29,7 +29,7 @@ pub struct Crossing {
     pub sites: [Site; 2],
 }
 
-impl Plan {
+impl Pieces {
     #[inline(always)]
     pub fn push(&mut self, family: usize, site: Site) {
         self.drafts.push(Draft { site, family: family as u32 });

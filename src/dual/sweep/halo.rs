@@ -1,4 +1,4 @@
-//! The messages that cross between blocks.
+//! Halos: the messages that cross between blocks.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard};
@@ -10,15 +10,15 @@ use crate::slave::Direction;
 
 /// The messages that each block last sent to earlier blocks and to later ones.
 ///
-/// They are all that is kept between visits: a visit rebuilds the block's own. Mail that was never
-/// sent reads as zeros.
-pub struct Mail<T> {
+/// They are all that is kept between visits: a visit rebuilds the block's own. A halo that was
+/// never sent reads as zeros.
+pub struct Halos<T> {
     sent: Vec<[Mutex<Vec<T>>; 2]>,
-    /// How many blocks are done with each block's mail.
+    /// How many blocks are done with each block's halo.
     readers: Vec<AtomicUsize>,
 }
 
-impl<T: Real> Mail<T> {
+impl<T: Real> Halos<T> {
     pub fn new(blocks: usize) -> Self {
         Self {
             sent: (0..blocks).map(|_| Default::default()).collect(),
@@ -30,14 +30,14 @@ impl<T: Real> Mail<T> {
         lock(&self.sent[block][side])
     }
 
-    /// Frees the mail that `block` was the last to need, in a single pass in `direction`.
+    /// Frees the halos that `block` was the last to need, in a single pass in `direction`.
     pub fn discard(&self, blocks: &[Block], block: usize, direction: Direction) {
         let side = direction as usize;
-        for feeder in blocks[block].neighbours(side) {
-            if self.readers[feeder].fetch_add(1, Ordering::AcqRel) + 1
-                == blocks[feeder].neighbours(1 - side).count()
+        for predecessor in blocks[block].neighbours(side) {
+            if self.readers[predecessor].fetch_add(1, Ordering::AcqRel) + 1
+                == blocks[predecessor].neighbours(1 - side).count()
             {
-                *self.sent(feeder, 1 - side) = Vec::new();
+                *self.sent(predecessor, 1 - side) = Vec::new();
             }
         }
     }

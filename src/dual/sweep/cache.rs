@@ -8,24 +8,22 @@ use std::sync::Mutex;
 use crate::base::error::Result;
 use crate::base::memory::Buffer;
 use crate::dual::layout::Block;
+use crate::dual::tuning::caching::MAX_MESSAGES;
 use crate::slave::Direction;
 
-/// Beyond this many numbers, rebuilding messages is as quick as fetching them.
-const MAX_CELLS: usize = 1 << 22;
-
-pub struct Kept {
+pub struct MessageCache {
     /// Every block's cells, or none.
     cells: Buffer<f32>,
     /// The last pass, unless multipliers have changed since.
     last: Option<(Direction, Vec<usize>)>,
 }
 
-impl Kept {
+impl MessageCache {
     pub fn new(blocks: &[Block]) -> Result<Self> {
-        let len: usize = blocks.iter().map(|block| block.blueprint.cells_len).sum();
+        let len: usize = blocks.iter().map(|block| block.schedule.cells_len).sum();
         // A message that takes less than an operation per number is rebuilt as quickly, too.
-        let pays = len <= MAX_CELLS
-            && blocks.iter().map(|block| block.blueprint.work).sum::<u64>() > len as u64;
+        let pays = len <= MAX_MESSAGES
+            && blocks.iter().map(|block| block.schedule.work).sum::<u64>() > len as u64;
         Ok(Self { cells: Buffer::zeroed("the messages", if pays { len } else { 0 })?, last: None })
     }
 
@@ -37,8 +35,7 @@ impl Kept {
     ) -> (Vec<Mutex<&mut [f32]>>, Vec<usize>) {
         let last = self.last.take().filter(|last| last.0 != direction && !self.cells.is_empty());
         let mut rest = &mut *self.cells;
-        let parts =
-            blocks.iter().map_while(|block| rest.split_off_mut(..block.blueprint.cells_len));
+        let parts = blocks.iter().map_while(|block| rest.split_off_mut(..block.schedule.cells_len));
         (parts.map(Mutex::new).collect(), last.map(|last| last.1).unwrap_or_default())
     }
 
