@@ -4,7 +4,8 @@
 
 A solve counts its work, and its span: the work on the longest path through the blocks of each pass,
 plus the serial stages between passes. With P threads it takes about (work - span) / P + span
-(Brent's bound), so no number of threads gains more than work / span. Memory bandwidth is not counted.
+(Brent's bound), so no number of threads gains more than work / span. The set-up and the limits of
+the memory's bandwidth are not counted.
 """
 
 import sys
