@@ -11,13 +11,13 @@ use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::number::{LowerSum, least};
 use crate::base::threads::Interrupt;
-use crate::cut::{Cut, Submodular};
+use crate::cut::{Cut, Outcome, Submodular};
 use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::model::unary::Unary;
 
-/// The cut counts no work, and takes about this much for a node or a member of a clique.
-const WORK_PER_MEMBER: usize = 10;
+/// The work of pricing a node, and of the survey that follows.
+const WORK_PER_NODE: u64 = 20;
 /// A bracket that is still open on one side grows by this factor.
 const EXPANSION: f64 = 4.0;
 
@@ -98,7 +98,7 @@ impl Multipliers {
             }
         }
         self.rest.nodes.unary = Arc::new(Unary::Double(unary));
-        let (labels, flow, rounding) = self.solve_rest(interrupt)?;
+        let Outcome { labels, flow, rounding, work, .. } = self.solve_rest(interrupt)?;
         let survey = self.rest.survey();
         [survey.floor, flow].into_iter().for_each(|part| bound.add(part));
         let mut hope = 0.0;
@@ -128,12 +128,12 @@ impl Multipliers {
             }
         }
         let margin = survey.rounding + 8.0 * f64::EPSILON * (flow.abs() + magnitude);
-        let work = (WORK_PER_MEMBER * (model.node_count() + model.memberships())) as u64;
+        let work = work + WORK_PER_NODE * model.node_count() as u64;
         Ok(Trial { bound: bound.lower() - margin, margin: margin + rounding, hope, work })
     }
 
-    /// The labels, the flow and the rounding of a cut that goes on from the last one's flow.
-    fn solve_rest(&mut self, interrupt: &Interrupt) -> Result<(memory::Buffer<Label>, f64, f64)> {
+    /// A cut that goes on from the last one's flow.
+    fn solve_rest(&mut self, interrupt: &Interrupt) -> Result<Outcome> {
         let mut cut = self.cut.take();
         if cut.is_none() {
             let ceiling = 16.0 * self.rest.spread() + f64::MIN_POSITIVE;
@@ -146,7 +146,7 @@ impl Multipliers {
             return Err(std::io::Error::from(std::io::ErrorKind::Interrupted).into());
         };
         self.cut = cut;
-        Ok((outcome.labels, outcome.flow, outcome.rounding))
+        Ok(outcome)
     }
 }
 

@@ -6,16 +6,10 @@
 //! 1. `support` and `tables` hold the data.
 //! 2. `elimination` and `reduce` shrink a network exactly, often to nothing.
 //! 3. `incumbent` holds the best labelling and bound of a component that remains.
-//! 4. `dual`, `search` and `clauses` raise the bound, and `improve` lowers the energy.
+//! 4. `dual`, `search`, `clauses`, `linear` and `branching` raise the bound, and `improve` lowers
+//!    the energy.
 //! 5. `schedule` shares the work among them.
 
-#[allow(unused)]
-macro_rules! var {
-    ($n:expr, $d:expr) => {{
-        static V: std::sync::OnceLock<f64> = std::sync::OnceLock::new();
-        *V.get_or_init(|| std::env::var($n).ok().and_then(|v| v.parse().ok()).unwrap_or($d))
-    }};
-}
 mod branching;
 mod clauses;
 mod dual;
@@ -82,16 +76,7 @@ pub fn solve(
         let has_stalled =
             may_stop && !engine.expects_proof() && stall.check(work, energy - bound, PROGRESS);
         if !going || engine.is_finished() || has_stalled && !effort.persistent {
-            let outcome = engine.finish(work); // TEMP
-            if var!("REP", 0.0) > 0.0 && work > 10_000_000 {
-                for e in &outcome.methods {
-                    eprintln!(
-                        "   {:18} {:6} {:.2e} {:.3e} {:.3e}",
-                        e.name, e.steps, e.work as f64, e.energy_gain, e.bound_gain
-                    );
-                }
-            }
-            return Ok(outcome);
+            return Ok(engine.finish(work));
         }
         let mut meter = Meter::new(monitor, effort.work.saturating_sub(work));
         // With no limit to meet, nobody needs a better labelling on the way to a proof.

@@ -51,7 +51,14 @@ pub mod schedule {
     pub const BRANCH_DELAY: u64 = 300;
     /// Those with a costly set-up also wait this long, which most neighbourhoods never reach.
     pub const LEAST_DELAY: u64 = 3_000_000;
+    /// Where branch and cut applies, it usually gives the best bound.
+    pub const CUT_SHARE: f64 = 3.0;
+    /// Branch and bound gains nothing until it ends. So it gets most of the work while its end
+    /// seems to be less than this far off, and else only enough to correct that estimate.
+    pub const WORK_IN_SIGHT: f64 = 1e11;
+    pub const BRANCH_SHARE: f64 = 10.0;
     pub const HOPELESS_SHARE: f64 = 0.25;
+    /// Where a tabu search applies, it usually finds the best labelling.
     pub const TABU_SHARE: f64 = 4.0;
     /// Clause learning suits few networks, and shows that it does by improving a labelling.
     pub const CLAUSE_SHARE: f64 = 0.5;
@@ -229,10 +236,10 @@ pub mod linear {
     pub const GOMORY_PATIENCE: usize = 3;
     pub const GOMORY_GAIN: f64 = 0.02;
     /// A column is tried out until it has this many observations each way. A branch tries this
-    /// many columns, with about this many pivots each.
+    /// many columns, each for this many times the simplex's size in work, or about 20 pivots.
     pub const RELIABLE: u32 = 2;
     pub const MOST_TRIALS: usize = 8;
-    pub const TRIAL_PIVOTS: u64 = 20;
+    pub const TRIAL_WORK: u64 = 100;
     /// A rounding costs as much as a few branches, so only one branch in this many gets one.
     pub const ROUNDING_INTERVAL: u64 = 16;
     /// A coefficient is stored by row and by column, and again in the copies that trials make.
@@ -241,7 +248,10 @@ pub mod linear {
 
 /// Depth-first branch and bound.
 pub mod branching {
+    /// A subproblem is split after this many sweeps, or one that closes less than this share of
+    /// what is left of its gap.
     pub const MOST_SWEEPS: usize = 10;
+    pub const LEAST_GAIN: f64 = 0.25;
     /// The search starts again when the energy has fallen by this factor, for finer integers and
     /// for first branches that suit the gap.
     pub const RESCALING: f64 = 2.0;
@@ -253,5 +263,16 @@ pub mod tabu {
 
     /// Swaps apply if resources stand for this share of the conflicts. Else most swaps hit another.
     pub const LEAST_EXPLAINED: f64 = 0.5;
+    /// A node may not return to a label for a random number of moves, up to this many per node.
+    pub const SWAP_TENURE_PER_NODE: f64 = 1.0;
+    /// After this many moves per node with no gain, the walk gets random moves for up to this share
+    /// of the nodes. With this chance it first returns to the incumbent.
+    pub const SWAP_PATIENCE_PER_NODE: u64 = 10;
+    pub const LONGEST_KICK: f64 = 0.5;
+    pub const RETURN_CHANCE: f64 = 0.25;
+    /// The moves for which an ejected item stays out, and those with no gain before a restart.
     pub const EJECTION_TENURE: Range<u64> = 7..15;
+    pub const EJECTION_PATIENCE: u64 = 4000;
+    /// Rare random moves break the cycles that are longer than the tenure.
+    pub const MOVES_PER_RANDOM_MOVE: u32 = 200;
 }

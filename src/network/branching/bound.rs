@@ -162,15 +162,9 @@ impl IntegerNetwork {
     }
 
     /// One pass of min-marginal averaging over the nodes, which also drops the labels that take the
-    /// bound to `limit`. Returns the node at which the bound itself got there, if it did.
+    /// bound to `limit`. Returns whether the bound itself got there.
     #[inline(always)]
-    pub fn pass(
-        &self,
-        state: &mut Messages,
-        forward: bool,
-        limit: i64,
-        work: &mut usize,
-    ) -> Option<usize> {
+    pub fn pass(&self, state: &mut Messages, forward: bool, limit: i64, work: &mut usize) -> bool {
         let count = self.sides.len();
         for step in 0..count {
             let node = if forward { step } else { count - 1 - step };
@@ -186,10 +180,10 @@ impl IntegerNetwork {
                 _ => self.visit::<8>(state, node, forward, limit),
             };
             if state.floor >= limit {
-                return Some(node);
+                return true;
             }
         }
-        None
+        false
     }
 
     /// Gathers a node's belief, and shares it among the tables that the pass has yet to reach.

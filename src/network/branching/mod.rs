@@ -21,7 +21,7 @@ pub struct BranchAndBound {
     /// the node that was branched on to make it. The others keep their memory for reuse.
     stack: Vec<(Messages, f64, usize)>,
     depth: usize,
-    /// How much each table has had to do with pruning.
+    /// Each table's mean cost, as a share of the energy.
     weights: Vec<f64>,
     /// The node of the last branch that failed at once.
     culprit: Option<usize>,
@@ -77,30 +77,17 @@ impl BranchAndBound {
             let limit = (best.cutoff(&exact) * self.network.scale).ceil() as i64;
             let (state, share, branched) = &mut self.stack[self.depth - 1];
             let (network, mut work) = (&self.network, 50);
-            let failed = dispatch!(level, _ => tighten(network, state, limit, &mut work));
-            let node = match failed {
-                Some(node) => {
-                    self.culprit = Some(*branched);
-                    if var!("BUMP", 0.0) > 0.0 {
-                        for side in &network.sides[node] {
-                            if side.other == *branched || var!("ALL", 0.0) > 0.0 {
-                                self.weights[side.factor] += var!("BUMP", 0.0);
-                            }
-                        }
-                    }
-                    None
-                }
-                None => choose(
-                    network,
-                    state,
-                    &self.weights,
-                    self.culprit.take().filter(|_| var!("LC", 1.0) > 0.0),
-                ),
+            let has_failed = dispatch!(level, _ => tighten(network, state, limit, &mut work));
+            let node = if has_failed {
+                self.culprit = Some(*branched);
+                None
+            } else {
+                choose(network, state, &self.weights, self.culprit.take())
             };
             if let Some(node) = node {
                 work += 2 * self.weights.len() + self.split(node);
             } else {
-                if failed.is_none() {
+                if !has_failed {
                     work += 20 * self.weights.len();
                     best.offer(state.live.iter().map(|live| live.trailing_zeros()).collect());
                 }
@@ -108,9 +95,6 @@ impl BranchAndBound {
             }
             meter.spend(work)?;
         }
-        if var!("LOG", 0.0) > 1.0 {
-            eprintln!("explored {:.3e}", self.explored);
-        } // TEMP
         if self.depth == 0 {
             best.conclude(best.cutoff(&exact), &exact);
         }
@@ -126,8 +110,7 @@ impl BranchAndBound {
         let count = live.count_ones() as usize;
         // Labels with close numbers tend to be alike, so a half of them raises the bound as one.
         let lower = ones(live).take(count / 2).fold(0, |half, label| half | 1 << label);
-        let half = if lower & favourite != 0 { lower } else { live & !lower };
-        let kept = if count > var!("HALVE", 0.0) as usize { half } else { favourite };
+        let kept = if lower & favourite != 0 { lower } else { live & !lower };
         let work = first.0.copy(&later.0);
         self.network.restrict(&mut first.0, node, kept);
         self.network.restrict(&mut later.0, node, !kept);
@@ -137,27 +120,21 @@ impl BranchAndBound {
     }
 }
 
-/// Passes forward and back while that gains enough. Returns the node at which the bound reached
-/// `limit`, if it did.
+/// Passes forward and back while that gains enough. Returns whether the bound reached `limit`.
 #[inline(always)]
-fn tighten(
-    network: &IntegerNetwork,
-    state: &mut Messages,
-    limit: i64,
-    work: &mut usize,
-) -> Option<usize> {
+fn tighten(network: &IntegerNetwork, state: &mut Messages, limit: i64, work: &mut usize) -> bool {
     for _ in 0..MOST_SWEEPS {
         let before = state.floor;
         for forward in [true, false] {
-            if let Some(node) = network.pass(state, forward, limit, work) {
-                return Some(node);
+            if network.pass(state, forward, limit, work) {
+                return true;
             }
         }
-        if (state.floor - before) as f64 <= var!("GAIN", 0.25) * (limit - state.floor) as f64 {
+        if (state.floor - before) as f64 <= LEAST_GAIN * (limit - state.floor) as f64 {
             break;
         }
     }
-    None
+    false
 }
 
 /// The open node with the most weight of tables to other open nodes per label, unless the
@@ -171,7 +148,7 @@ fn choose(
     let score = |node: usize| {
         let open = network.sides[node].iter().filter(|side| state.is_open(side.other));
         open.map(|side| weights[side.factor]).sum::<f64>()
-            / f64::from(state.live[node].count_ones()).powf(var!("POW", 1.0))
+            / f64::from(state.live[node].count_ones())
     };
     let open = (0..state.live.len()).filter(|&node| state.is_open(node));
     let heaviest = || open.map(|node| (score(node), node)).max_by(|a, b| a.0.total_cmp(&b.0));

@@ -65,12 +65,6 @@ impl Annealer {
         }
         let (energy, lowest) = std::mem::take(&mut cooling.lowest);
         let labels = if energy.is_finite() { lowest } else { field.labels.clone() };
-        if var!("ALOG", 0.0) > 0.0 {
-            eprintln!(
-                "run {:.1e} hot {:.3} cold {:.3} -> {} best {}",
-                cooling.length as f64, cooling.hot, cooling.cold, energy, best.energy
-            );
-        } // TEMP
         self.cooling = None;
         best.polish_and_offer(labels, meter).map(drop)
     }
@@ -94,13 +88,7 @@ impl Annealer {
         let hot = quantile(self.rng.random_range(HOT_QUANTILES))
             * self.rng.random_range(HOT_OCTAVES).exp2();
         let cold = hot.min(quantile(COLD_QUANTILE)) * COLD_FRACTION;
-        let (hot, cold) = if var!("HOT", 0.0) > 0.0 {
-            (var!("HOT", 0.0), var!("COLD", 0.0))
-        } else {
-            (hot, cold)
-        }; // TEMP
-        let length =
-            (self.spent / 2).min(1 << var!("LONG", 26.0) as u64).max(Self::shortest_run(network));
+        let length = (self.spent / 2).min(LONGEST_RUN).max(Self::shortest_run(network));
         self.spent += length;
         self.cooling =
             Some(Cooling { hot, cold, length, spent: 0, lowest: (f64::INFINITY, Vec::new()) });

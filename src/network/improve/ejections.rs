@@ -94,8 +94,7 @@ impl EjectionSearch {
             let item = self.choose();
             meter.spend(40 + self.items.len() / 2 + self.take(item))?;
             if self.energy < self.lowest * (1.0 - RESOLUTION) {
-                (self.lowest, self.restart_at) =
-                    (self.energy, self.moves + var!("EPAT", 4000.0) as u64);
+                (self.lowest, self.restart_at) = (self.energy, self.moves + EJECTION_PATIENCE);
             }
             if self.energy < record {
                 record = self.energy;
@@ -125,7 +124,7 @@ impl EjectionSearch {
             }
         }
         let item = self.rng.random_range(0..self.items.len());
-        (self.lowest, self.restart_at) = (f64::INFINITY, self.moves + var!("EPAT", 4000.0) as u64);
+        (self.lowest, self.restart_at) = (f64::INFINITY, self.moves + EJECTION_PATIENCE);
         meter.spend(4 * self.items.len() + self.take(item))
     }
 
@@ -133,7 +132,7 @@ impl EjectionSearch {
     fn choose(&mut self) -> usize {
         let first = self.rng.random_range(0..self.items.len());
         let (mut best, mut greatest) = (first, f64::NEG_INFINITY);
-        if !self.rng.random_ratio(1, var!("ERND", 200.0) as u32) {
+        if !self.rng.random_ratio(1, MOVES_PER_RANDOM_MOVE) {
             // Starting at random breaks ties.
             for part in [first..self.items.len(), 0..first] {
                 for (&gain, item) in self.gains[part.clone()].iter().zip(part) {

@@ -109,7 +109,7 @@ impl SwapSearch {
             self.moves += 1;
             if self.field.energy < self.lowest * (1.0 - RESOLUTION) {
                 self.lowest = self.field.energy;
-                self.kick_at = self.moves + var!("SPAT", 10.0) as u64 * count as u64;
+                self.kick_at = self.moves + SWAP_PATIENCE_PER_NODE * count as u64;
             }
             if self.field.energy < record {
                 record = self.field.energy * (1.0 - RESOLUTION);
@@ -121,11 +121,11 @@ impl SwapSearch {
 
     /// Makes some random moves, from the walk's own labelling or now and then from `incumbent`.
     fn kick(&mut self, incumbent: &[u32], meter: &mut Meter) -> Metered {
-        let returns = self.rng.random_bool(var!("SRET", 0.25));
+        let returns = self.rng.random_bool(RETURN_CHANCE);
         let labels = if returns { incumbent.to_vec() } else { self.field.labels.clone() };
         self.start_from(&labels, meter)?;
         let count = labels.len();
-        for _ in 0..self.rng.random_range(0..=(var!("SKICK", 0.5) * count as f64) as usize) {
+        for _ in 0..self.rng.random_range(0..=(LONGEST_KICK * count as f64) as usize) {
             let slot = self.rng.random_range(0..self.resources.len());
             let (holder, own) = (self.holder(slot), self.slot_of(self.nodes[slot]));
             let mut left = self.members[self.resources[own] as usize].iter().map(|&at| at as usize);
@@ -137,7 +137,7 @@ impl SwapSearch {
             }
         }
         self.lowest = f64::INFINITY;
-        self.kick_at = self.moves + var!("SPAT", 10.0) as u64 * count as u64;
+        self.kick_at = self.moves + SWAP_PATIENCE_PER_NODE * count as u64;
         Ok(())
     }
 
@@ -230,7 +230,7 @@ impl SwapSearch {
 
     /// Returns the work.
     fn make(&mut self, (slot, back): Move) -> usize {
-        let longest = (var!("STEN", 1.0) * self.network.node_count() as f64) as u64;
+        let longest = (SWAP_TENURE_PER_NODE * self.network.node_count() as f64) as u64;
         let mut work = 0;
         for slot in [slot].into_iter().chain(back) {
             let node = self.nodes[slot];

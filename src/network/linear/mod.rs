@@ -165,7 +165,7 @@ impl BranchAndCut {
         let network = &problem.network;
         let shares = self.formulation.shares(&self.simplex.values);
         let is_integral = shares.iter().all(|&share| share.min(1.0 - share) <= INTEGRALITY);
-        let most_rounds = if subproblem.is_root() { ROOT_ROUNDS } else { var!("BR", 2.0) as usize };
+        let most_rounds = if subproblem.is_root() { ROOT_ROUNDS } else { BRANCH_ROUNDS };
         let mut cuts = Vec::new();
         if is_integral || subproblem.rounds < most_rounds {
             cuts = self.separator.cuts(network, &self.formulation, &shares, meter)?;
@@ -208,10 +208,7 @@ impl BranchAndCut {
     /// A round of Gomory's cuts, unless the last rounds have gained too little.
     fn gomory_cuts(&mut self, bound: f64, cutoff: f64, meter: &mut Meter) -> Metered<Vec<Row>> {
         let earlier = self.gomory_bounds.iter().rev().nth(GOMORY_PATIENCE);
-        if var!("GOM", 1.0) == 0.0
-            || earlier
-                .is_some_and(|earlier| bound - earlier <= var!("GG", 0.02) * (cutoff - earlier))
-        {
+        if earlier.is_some_and(|earlier| bound - earlier <= GOMORY_GAIN * (cutoff - earlier)) {
             return Ok(Vec::new());
         }
         self.gomory_bounds.push(bound);
@@ -241,21 +238,6 @@ impl BranchAndCut {
         cutoff: f64,
         meter: &mut Meter,
     ) -> Metered<Subproblem> {
-        if var!("LOG", 0.0) > 0.0 && (self.branches + 1).is_power_of_two() {
-            eprintln!(
-                "br {} piv {} rows {} cols {} nz {} inv {} gom {}/{} bound {} cutoff {}",
-                self.branches,
-                self.simplex.pivots,
-                self.program.rows.len(),
-                self.program.width(),
-                self.program.columns.items().len(),
-                self.simplex.size(),
-                self.pool.len(),
-                self.gomory_bounds.len(),
-                self.tree.bound().min(parent.bound),
-                cutoff
-            );
-        } // TEMP
         self.branches += 1;
         let mut fixings = self.fixings_by_reduced_cost(cutoff, meter)?;
         fixings.retain(|&fixing| fixing as usize / 2 != column);

@@ -4,6 +4,7 @@ use super::program::Program;
 use super::separation::INTEGRALITY;
 use super::simplex::{Ending, Simplex};
 use crate::network::support::{Meter, Metered};
+use crate::network::tuning::linear::*;
 
 /// For each column and each value that it was fixed at: the sum of the objective's rises per unit
 /// that the column moved, and their number.
@@ -53,11 +54,10 @@ impl Pseudocosts {
         );
         meter.spend(program.width() + 60 * candidates.len())?;
         candidates.sort_by(|a, b| score(b.0).total_cmp(&score(a.0)));
-        let is_unreliable =
-            |own: &[(f64, u32); 2]| own.iter().any(|&(_, count)| count < var!("REL", 2.0) as u32);
+        let is_unreliable = |own: &[(f64, u32); 2]| own.iter().any(|&(_, count)| count < RELIABLE);
         let mut trials = 0;
         for (rises, column, from) in &mut candidates {
-            if is_unreliable(&self.0[*column]) && trials < var!("MT", 8.0) as usize {
+            if is_unreliable(&self.0[*column]) && trials < MOST_TRIALS {
                 trials += 1;
                 for value in [0, 1] {
                     let rise = trial(program, simplex, *column, value, cutoff, meter)?;
@@ -87,7 +87,7 @@ fn trial(
     let mut copy = simplex.clone();
     copy.ranges[column] = [value as f64; 2];
     meter.spend(3 * simplex.size())?;
-    let until = meter.spent() + var!("TP", 20.0) as u64 * 5 * simplex.size() as u64;
+    let until = meter.spent() + TRIAL_WORK * simplex.size() as u64;
     let reached = match copy.solve(program, cutoff, until, meter)? {
         Ending::Infeasible(_) => cutoff,
         _ => copy.objective.min(cutoff),

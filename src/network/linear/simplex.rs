@@ -48,7 +48,6 @@ pub struct Simplex {
     pub basis: Vec<u32>,
     /// The perturbed objective at `values`.
     pub objective: f64,
-    pub pivots: u64,
     costs: Vec<f64>,
     mean_cost: f64,
     perturbation: f64,
@@ -297,7 +296,7 @@ impl Simplex {
         (self.values[entering], self.values[leaving]) = (self.values[entering] + step, target);
         (self.is_basic[entering], self.is_basic[leaving]) = (true, false);
         (self.basis[place], self.norms[entering]) = (entering as u32, norm / (pivot * pivot));
-        (self.updates, self.pivots) = (self.updates + 1, self.pivots + 1);
+        self.updates += 1;
         true
     }
 

@@ -75,8 +75,8 @@ impl Trail {
         meter: &mut Meter,
     ) -> Metered<Network> {
         let mut reduced = self.prune(network, meter)?;
-        if let Some(twins) = Twins::find(&reduced, meter)?
-            .filter(|_| self.ledger.floor().is_finite() && var!("TWINS", 1.0) > 0.0)
+        if let Some(twins) =
+            Twins::find(&reduced, meter)?.filter(|_| self.ledger.floor().is_finite())
         {
             let merged = self.merge(&reduced, twins, meter)?;
             reduced = self.prune(&merged, meter)?;

@@ -84,8 +84,7 @@ impl Component {
 
     /// Gives each worker about `slice` work and both at most what `meter` has left. Returns the work.
     pub fn advance(&mut self, slice: u64, memory: usize, workers: Workers, meter: &Meter) -> u64 {
-        let warm = var!("OFF", 0.0) as u64 & 63 == 63
-            || self.spent > WARM_UP + WARM_UP_PER_ENTRY * self.size() as u64;
+        let warm = self.spent > WARM_UP + WARM_UP_PER_ENTRY * self.size() as u64;
         let new = || Box::new([Method::PROVING, Method::IMPROVING].map(Worker::new));
         let [prover, improver] = &mut **self.workers.get_or_insert_with(new);
         let both = workers != Workers::ProverOnly && warm && self.best.energy.is_finite();

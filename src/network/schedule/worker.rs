@@ -141,9 +141,6 @@ impl Worker {
         // A method that is on its own has nobody to wait for.
         let waits = |delay: u64| self.spent < delay && self.methods.len() > 1;
         let profile = &best.problem.profile;
-        if (var!("OFF", 0.0) as u64) >> method as u64 & 1 == 1 {
-            return Claim::Idle;
-        } // TEMP
         match method {
             Method::Elimination if states.elimination.is_due(network, others, memory, meter) => {
                 Claim::Next
@@ -171,7 +168,7 @@ impl Worker {
             }
             Method::BranchAndCut if profile.is_linear && !waits(CUT_DELAY * size + LEAST_DELAY) => {
                 let can_go_on = states.cutter.as_ref().is_none_or(|it| it.can_go_on(memory));
-                if can_go_on { Claim::Share(var!("CSH", 3.0)) } else { Claim::Idle }
+                if can_go_on { Claim::Share(CUT_SHARE) } else { Claim::Idle }
             }
             Method::BranchAndBound
                 if best.energy.is_finite()
@@ -180,8 +177,8 @@ impl Worker {
             {
                 // Its bound stays put until it is done, so only an estimate can show its progress.
                 let explored = states.brancher.as_ref().map_or(1.0, BranchAndBound::explored);
-                let is_in_sight = explored * var!("SIGHT", 1e11) >= own as f64;
-                Claim::Share(if is_in_sight { var!("BSH", 10.0) } else { HOPELESS_SHARE })
+                let is_in_sight = explored * WORK_IN_SIGHT >= own as f64;
+                Claim::Share(if is_in_sight { BRANCH_SHARE } else { HOPELESS_SHARE })
             }
             Method::Swaps
                 if profile.has_conflicts
