@@ -8,10 +8,13 @@ use fearless_simd::{Level, dispatch};
 use crate::base::error::Result;
 use crate::base::number::{LowerSum, least, lesser};
 use crate::base::threads::Interrupt;
+use crate::network::EXACT_INTEGERS;
 
 const NONE: usize = usize::MAX;
 /// Bids settle most rows at one pass each, but the last few can outbid each other for long.
 const BIDS_PER_ROW: usize = 8;
+/// A price that is this many times a cost takes four of its digits.
+const HUGE_RISE: f64 = 1e4;
 /// The costs read between two looks at the interrupt: about a millisecond.
 const LOOK_EVERY: usize = 1 << 21;
 
@@ -51,12 +54,15 @@ impl<'a> Assignment<'a> {
         Some(self.columns[row]).filter(|&column| column != NONE)
     }
 
-    /// The Lagrangian bound at the prices, in exact arithmetic, and the size of its terms.
-    pub fn bound(&self) -> (f64, f64) {
+    /// The Lagrangian bound at the prices, in exact arithmetic, and the size of its terms. If the
+    /// costs are whole, so are the prices, and small sums of both are not rounded.
+    pub fn bound(&self, is_whole: bool) -> (f64, f64) {
         let (mut sum, mut totals) = (LowerSum::default(), vec![0.0; self.prices.len()]);
         for row in 0..self.exits.len() {
             self.write_totals(row, &mut totals);
-            sum.add(lesser(least(&totals), self.exits[row]) * (1.0 - 2.0 * f64::EPSILON));
+            let total = lesser(least(&totals), self.exits[row]);
+            let is_exact = is_whole && total < EXACT_INTEGERS;
+            sum.add(if is_exact { total } else { total * (1.0 - 2.0 * f64::EPSILON) });
         }
         let magnitude = sum.value();
         self.prices.iter().for_each(|price| sum.add(-price));
@@ -122,9 +128,9 @@ impl<'a> Assignment<'a> {
         } else if second.is_infinite() && self.rows[column] != NONE {
             return None;
         }
-        // A huge rise would round the costs away, and any smaller one serves as well.
-        self.prices[column] +=
-            if second > 1e4 * first && self.rows[column] == NONE { 0.0 } else { second - first };
+        // A huge rise would round the costs away, and for a free column none serves as well.
+        let is_needless = second > HUGE_RISE * first && self.rows[column] == NONE;
+        self.prices[column] += if is_needless { 0.0 } else { second - first };
         let outbid = std::mem::replace(&mut self.rows[column], row);
         self.columns[row] = column;
         if outbid != NONE {

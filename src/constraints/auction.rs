@@ -10,13 +10,20 @@ use crate::base::error::Result;
 use crate::base::group::group_pairs;
 use crate::base::threads::Interrupt;
 
-/// No cost may be larger in size. Prices are sums of costs along paths, and must fit in 63 bits.
-pub const LARGEST_COST: i64 = 1 << 40;
+/// Prices are sums of costs along paths, and must fit in 63 bits.
 const LARGEST_PRICE: i64 = 1 << 61;
+/// The last units can outbid each other for long at vertices with very many arcs. So the auction
+/// ends once it has read each arc this often. Row and column sums need a fifth of that.
+const MOST_PASSES: u64 = 2000;
 /// Each phase divides the tolerance by this, as is usual.
 const SCALING: i64 = 8;
 /// The arcs read between two looks at the interrupt: some milliseconds.
 const LOOK_EVERY: u64 = 1 << 20;
+
+/// The largest cost for which the prices of so many vertices stay in range.
+pub fn largest_cost(vertices: usize) -> f64 {
+    LARGEST_PRICE as f64 / (64 * vertices) as f64
+}
 
 #[derive(Clone, Copy)]
 pub struct UnitArc {
@@ -42,7 +49,7 @@ pub struct Auction<'a> {
     starts: Vec<u32>,
     ends: Vec<End>,
     /// Whether each arc carries a unit.
-    pub is_used: Vec<bool>,
+    is_used: Vec<bool>,
     prices: Vec<i64>,
     surpluses: Vec<i64>,
     /// The arcs read so far.
@@ -73,16 +80,17 @@ impl<'a> Auction<'a> {
         }
     }
 
-    /// Finds a flow whose cost is at most one unit per arc above [`bound`](Self::bound). Returns
-    /// false if there is no flow at all.
+    /// Which arcs a flow uses whose cost is at most one unit per arc above [`bound`](Self::bound);
+    /// nothing if there is no flow at all. Out of work or of time, it gives the last one it had.
     ///
     /// # Errors
     ///
-    /// If the interrupt is due.
-    pub fn solve(&mut self, interrupt: &Interrupt) -> Result<bool> {
+    /// If the interrupt is due before there is any.
+    pub fn solve(&mut self, interrupt: &Interrupt) -> Result<Option<Vec<bool>>> {
         if !self.is_feasible(interrupt)? {
-            return Ok(false);
+            return Ok(None);
         }
+        let mut flow = self.is_used.clone();
         let mut tolerance = self.arcs.iter().map(|arc| arc.cost.abs()).max().unwrap_or(0);
         while tolerance > 1 {
             tolerance = (tolerance / SCALING).max(1);
@@ -97,10 +105,12 @@ impl<'a> Auction<'a> {
                 }
             }
             self.work += self.arcs.len() as u64;
-            interrupt.check()?;
-            self.refine(tolerance, interrupt)?;
+            if interrupt.is_due() || !self.refine(tolerance, interrupt) {
+                break;
+            }
+            flow.clone_from(&self.is_used);
         }
-        Ok(true)
+        Ok(Some(flow))
     }
 
     /// The Lagrangian bound at the prices, which is exact.
@@ -173,7 +183,8 @@ impl<'a> Auction<'a> {
     }
 
     /// Clears all surpluses, while no arc that can take a unit is more than `tolerance` too cheap.
-    fn refine(&mut self, tolerance: i64, interrupt: &Interrupt) -> Result<()> {
+    /// Returns false if it ran out of work or of time.
+    fn refine(&mut self, tolerance: i64, interrupt: &Interrupt) -> bool {
         let has_surplus = |&vertex: &usize| self.surpluses[vertex] > 0;
         let mut queue = VecDeque::from_iter((0..self.supplies.len()).filter(has_surplus));
         let mut offers = Vec::new();
@@ -181,8 +192,10 @@ impl<'a> Auction<'a> {
             let (range, surplus) = (self.range(vertex), self.surpluses[vertex] as usize);
             let looks = self.work / LOOK_EVERY;
             self.work += 10 + range.len() as u64;
-            if self.work / LOOK_EVERY > looks {
-                interrupt.check()?;
+            if self.work / LOOK_EVERY > looks
+                && (self.work > MOST_PASSES * self.arcs.len() as u64 || interrupt.is_due())
+            {
+                return false;
             }
             // Every offer is written, and only an open one is kept, since a branch would be a toss-up.
             offers.resize(range.len(), (0, 0));
@@ -202,6 +215,6 @@ impl<'a> Auction<'a> {
                 }
             }
         }
-        Ok(())
+        true
     }
 }

@@ -4,8 +4,8 @@
 //! one sum to the other, and the sums are vertices. With two labels the choice is a node's label 1.
 //! With more it is one label of a node, and the node itself, which takes exactly one, is a sum.
 
-use super::auction::{Auction, LARGEST_COST, UnitArc};
-use super::{Count, Minimum, Rows, Tractable, counts};
+use super::auction::{Auction, UnitArc, largest_cost};
+use super::{Aim, Count, Minimum, Rows, Tractable, counts};
 use crate::base::error::Result;
 use crate::base::group::group_pairs;
 use crate::base::memory::check_fits;
@@ -14,11 +14,16 @@ use crate::base::threads::Interrupt;
 use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::model::term::Term;
+use crate::network::EXACT_INTEGERS;
 
 /// The vertex that stands in for a missing sum, and that all sums are tied to.
 const ROOT: u32 = 0;
 /// An arc, its two ends, and its part in the search for a first flow.
 const BYTES_PER_ARC: f64 = 100.0;
+/// The largest cost is scaled to about these, for a proof and for a direction. Every factor of 8
+/// takes the auction one more phase.
+const FINE: f64 = (1_u64 << 40) as f64;
+const ROUGH: f64 = (1 << 9) as f64;
 
 pub struct Flow {
     labels: usize,
@@ -29,8 +34,9 @@ pub struct Flow {
 }
 
 impl Flow {
-    /// Nothing unless the model has counts, and they make such a flow.
-    pub fn new(model: &Model) -> Option<Self> {
+    /// Nothing unless the model has counts that overlap, and they make such a flow. Counts that
+    /// share no node are solved by sorting, in the dual.
+    pub fn new(model: &Model, interrupt: &Interrupt) -> Option<Self> {
         let labels = model.labels();
         let terms = model.terms.iter().filter(|term| term.is_count());
         let counted: usize = terms.map(|term| term.cliques.memberships()).sum();
@@ -43,14 +49,17 @@ impl Flow {
             flow.sums.resize(model.node_count(), (vec![f64::INFINITY, 0.0], true));
             flow.ends.iter_mut().zip(0..).for_each(|(ends, at)| ends[0] = 1 + at / labels as u32);
         }
+        let (mut is_counted, mut overlaps) = (vec![false; model.node_count()], false);
         for Count { members, label, costs, .. } in counts(model) {
+            (!interrupt.is_due()).then_some(())?;
             flow.sums.push((costs, false));
             for node in members {
+                overlaps |= std::mem::replace(&mut is_counted[node as usize], true);
                 let choice = node as usize * per_node + label as usize % per_node;
                 *flow.ends[choice].iter_mut().find(|end| **end == ROOT)? = flow.sums.len() as u32;
             }
         }
-        flow.orient().then_some(flow)
+        (overlaps && flow.orient()).then_some(flow)
     }
 
     /// Splits the sums into two families, and points each arc from the first to the second. Returns
@@ -132,7 +141,7 @@ impl Tractable for Flow {
         term.is_count()
     }
 
-    fn minimise(&self, rows: Rows, cap: f64, interrupt: &Interrupt) -> Result<Minimum> {
+    fn minimise(&self, rows: Rows, aim: Aim, interrupt: &Interrupt) -> Result<Minimum> {
         let is_binary = self.labels == 2;
         let nodes = self.ends.len() / if is_binary { 1 } else { self.labels };
         let (mut row, mut widest) = (vec![0.0; self.labels], f64::MIN_POSITIVE);
@@ -147,13 +156,22 @@ impl Tractable for Flow {
             rows(node, &mut row);
             widest = widest.max(spread(&row));
         }
-        let cap = self.sums.iter().fold(widest, |most, sum| most.max(spread(&sum.0))).min(cap);
-        let scale = (LARGEST_COST as f64 / cap).log2().floor().min(1000.0).exp2();
+        let widest = self.sums.iter().fold(widest, |most, sum| most.max(spread(&sum.0)));
+        let (cap, is_whole, range) = match aim {
+            Aim::Proof { cap, is_whole } => (cap.clamp(f64::MIN_POSITIVE, widest), is_whole, FINE),
+            Aim::Direction => (widest, false, ROUGH),
+        };
+        // Each arc loses up to two units of the scale, and whole costs can afford one of theirs in all.
+        let sufficient =
+            8.0 * (self.ends.len() + self.sums.iter().map(|sum| sum.0.len()).sum::<usize>()) as f64;
+        let scale = if is_whole { sufficient } else { range / cap };
+        let scale = scale.min(largest_cost(self.sums.len() + 1) / cap);
+        let scale = scale.log2().floor().min(1000.0).exp2();
         let supplies = vec![0; self.sums.len() + 1];
         let mut problem = Problem { scale, cap, arcs: Vec::new(), supplies, constant: 0 };
         // The node and the label of each of the first arcs.
         let (mut choices, mut labels) = (Vec::new(), vec![0; nodes]);
-        for node in 0..nodes {
+        for (node, own) in labels.iter_mut().enumerate() {
             if node % (1 << 16) == 0 {
                 interrupt.check()?;
             }
@@ -164,7 +182,7 @@ impl Tractable for Flow {
                     self.ends[if is_binary { node } else { node * self.labels + label }];
                 let otherwise = if is_binary { row[0] } else { lowest };
                 if otherwise == f64::INFINITY || from == to && row[label] < otherwise {
-                    labels[node] = 1;
+                    *own = 1;
                     problem.force([from, to], 1);
                 } else if from != to {
                     let [off, on] =
@@ -178,17 +196,22 @@ impl Tractable for Flow {
         for ((costs, is_source), vertex) in self.sums.iter().zip(1..) {
             problem.add_sum(if *is_source { [ROOT, vertex] } else { [vertex, ROOT] }, costs);
         }
+        interrupt.check()?;
         let mut auction = Auction::new(&problem.arcs, &problem.supplies);
-        let is_feasible = auction.solve(interrupt)?;
+        let flow = auction.solve(interrupt)?;
         let work = 4 * auction.work + 50 * self.ends.len() as u64;
-        if !is_feasible {
+        let Some(flow) = flow else {
             return Ok(Minimum { labels: None, excess: f64::INFINITY, margin: 0.0, work });
-        }
-        let taken = choices.into_iter().zip(&auction.is_used).filter(|&(_, &is_used)| is_used);
+        };
+        let taken = choices.into_iter().zip(flow).filter(|&(_, is_used)| is_used);
         taken.for_each(|((node, label), _)| labels[node as usize] = label);
+        let total = (problem.constant + auction.bound()).max(0);
+        let mut excess = total as f64 / scale;
         // Each cost was rounded by its weight and by a subtraction, and so is the total.
-        let excess = (problem.constant + auction.bound()) as f64 / scale;
-        let rounding = 4.0 * f64::EPSILON * excess.abs();
+        let mut rounding = 4.0 * f64::EPSILON * excess;
+        if is_whole && scale >= 1.0 && excess < EXACT_INTEGERS {
+            (excess, rounding) = ((total as u128).div_ceil(scale as u128) as f64, 0.0);
+        }
         let margin = rounding + 2.0 * (problem.arcs.len() + self.sums.len()) as f64 / scale;
         Ok(Minimum { labels: Some(labels), excess: excess - rounding, margin, work })
     }

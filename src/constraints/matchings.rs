@@ -1,7 +1,7 @@
 //! A model's `AllDifferent` cliques as assignment problems.
 
 use super::assignment::Assignment;
-use super::{Minimum, Rows, Tractable};
+use super::{Aim, Minimum, Rows, Tractable};
 use crate::base::arrays::{PIECE, map_each};
 use crate::base::error::Result;
 use crate::base::memory;
@@ -48,7 +48,7 @@ impl Tractable for Matchings {
         self.is_complete && matches!(term.structure(), Structure::AllDifferent(_))
     }
 
-    fn minimise(&self, rows: Rows, _cap: f64, interrupt: &Interrupt) -> Result<Minimum> {
+    fn minimise(&self, rows: Rows, aim: Aim, interrupt: &Interrupt) -> Result<Minimum> {
         let (width, mut row) = (self.labels, vec![0.0; self.labels]);
         let mut labels = vec![0; self.is_member.len()];
         for node in (0..labels.len()).filter(|&node| !self.is_member[node]) {
@@ -85,7 +85,7 @@ impl Tractable for Matchings {
                 let column = solved.column(place).map(|column| column as Label);
                 labels[node as usize] = column.or(*free).unwrap_or(0);
             }
-            let (bound, magnitude) = solved.bound();
+            let (bound, magnitude) = solved.bound(matches!(aim, Aim::Proof { is_whole: true, .. }));
             excess.add(bound);
             // Each price has been rounded once for each path that passed it.
             margin += f64::EPSILON * (8 + members.len()) as f64 * magnitude;

@@ -25,6 +25,15 @@ use crate::model::term::{Term, weighted};
 /// Writes a node's cost for each label.
 pub type Rows<'a> = &'a (dyn Fn(u32, &mut [f64]) + Sync);
 
+/// How closely a minimum is wanted.
+#[derive(Clone, Copy)]
+pub enum Aim {
+    /// With a bound. Costs more than `cap` above their node's least need not be told apart.
+    Proof { cap: f64, is_whole: bool },
+    /// Only for its labelling, which may be a little off.
+    Direction,
+}
+
 /// What minimising some unary costs under constraints gave.
 pub struct Minimum {
     /// A labelling that meets the constraints, if one was found.
@@ -42,12 +51,12 @@ pub trait Tractable: Send {
     /// Whether a term is among the constraints, with all its cliques.
     fn covers(&self, term: &Term) -> bool;
 
-    /// Minimises `rows`, in which costs more than `cap` above their node's least need not be told apart.
+    /// Minimises `rows` under the constraints.
     ///
     /// # Errors
     ///
     /// If memory is short or the interrupt is due.
-    fn minimise(&self, rows: Rows, cap: f64, interrupt: &Interrupt) -> Result<Minimum>;
+    fn minimise(&self, rows: Rows, aim: Aim, interrupt: &Interrupt) -> Result<Minimum>;
 }
 
 /// One clique of a cardinality term.

@@ -30,6 +30,7 @@ struct Bisection {
     bracket: [f64; 2],
 }
 
+/// A model's counts with their multipliers, and the cut of its other terms.
 pub struct Multipliers {
     /// The model without its counts, and with the multipliers in its unary costs.
     rest: Model,
@@ -52,18 +53,17 @@ pub struct Trial {
 
 impl Multipliers {
     /// Nothing unless the model has two labels, counts that share no node, and submodular other terms.
-    pub fn new(model: &Model) -> Option<Self> {
+    pub fn new(model: &Model, interrupt: &Interrupt) -> Option<Self> {
         let others = model.terms.iter().filter(|term| !term.is_count());
         let rest = model.with_terms(others.cloned().collect());
-        let is_exact =
-            Submodular::new(&rest, &Interrupt::default()).is_some_and(|it| it.is_exact());
+        let is_exact = Submodular::new(&rest, interrupt).is_some_and(|it| it.is_exact());
         (!rest.terms.is_empty() && is_exact).then_some(())?;
         let (mut counts, mut is_member) = (Vec::new(), vec![false; model.node_count()]);
         for count in super::counts(model) {
             let mut is_shared =
                 |&node: &u32| std::mem::replace(&mut is_member[node as usize], true);
             (!count.members.iter().any(&mut is_shared)).then_some(())?;
-            counts.push(count);
+            (!interrupt.is_due()).then(|| counts.push(count))?;
         }
         let bisections = vec![Bisection::default(); counts.len()];
         Some(Self { rest, cut: None, counts, bisections, sides: Default::default() })

@@ -38,6 +38,9 @@ pub mod schedule {
     /// Most networks are proved before the improver could pay for itself, so it waits this long.
     pub const WARM_UP: u64 = 2_000_000;
     pub const WARM_UP_PER_ENTRY: u64 = 100;
+    /// The dual seldom proves a dense network with conflicts, and a tabu search finds its best
+    /// labelling within a few passes.
+    pub const TABU_WARM_UP_PER_ENTRY: u64 = 5;
     /// A turn is a quarter of the work that the method has had, within these limits: long enough
     /// to warm the cache, and short beside a round.
     pub const SHORTEST_TURN: u64 = 20_000;
@@ -49,6 +52,9 @@ pub mod schedule {
     pub const CLAUSE_DELAY: u64 = 600;
     pub const CUT_DELAY: u64 = 10;
     pub const BRANCH_DELAY: u64 = 300;
+    /// On a dense network of conflicts the dual's bound is weak and its first step is long, so
+    /// branch and cut has this much work per entry first.
+    pub const PACKING_DELAY: u64 = 1000;
     /// Those with a costly set-up also wait this long, which most neighbourhoods never reach.
     pub const LEAST_DELAY: u64 = 3_000_000;
     /// Where branch and cut applies, it usually gives the best bound.
@@ -204,9 +210,32 @@ pub mod annealing {
     /// forget the incumbent, and others only shake it.
     pub const HOT_QUANTILES: Range<f64> = 0.2..0.9;
     pub const HOT_OCTAVES: Range<f64> = -3.0..0.0;
+    /// Hard networks need long runs that forget the incumbent. After this much work on short ones,
+    /// those get this multiple of their work, and each is half as long as all before it.
+    pub const FULL_DELAY: u64 = 1 << 26;
+    pub const FULL_PER_SHORT: f64 = 2.0;
+    /// They start at half of this quantile, and end colder than the others, by this fraction.
+    pub const FULL_QUANTILE: f64 = 0.7;
+    pub const FULL_COLD: f64 = 0.1;
     /// It ends at this fraction of this quantile, where few nodes still move.
     pub const COLD_FRACTION: f64 = 0.25;
     pub const COLD_QUANTILE: f64 = 0.1;
+}
+
+/// Annealing of balls.
+pub mod reheating {
+    use std::ops::Range;
+
+    /// The nodes and the sweeps of a run are 2 to a random power, since no one size suits all.
+    pub const BALL_OCTAVES: Range<f64> = 2.5..5.5;
+    pub const SWEEP_OCTAVES: Range<f64> = 5.0..9.0;
+    /// A ball starts this far below its mean uphill move, and a fresh start hot enough to forget all.
+    pub const HEAT_OCTAVES: Range<f64> = -5.5..-1.0;
+    pub const MELTING_OCTAVES: Range<f64> = -1.0..0.0;
+    /// A run ends at this fraction of the least uphill move, where hardly any is made.
+    pub const COLD_FRACTION: f64 = 0.15;
+    /// A walk starts afresh after this much work with no gain: some hundred runs at each node.
+    pub const PATIENCE_PER_LABEL: u64 = 10_000;
 }
 
 /// Which networks count as made of constraints.
@@ -216,6 +245,8 @@ pub mod constraints {
     /// A table with costs takes a column for each entry, so branch and cut allows few of them.
     pub const HARD_TABLES_PER_SOFT: usize = 10;
     pub const SOFT_ENTRIES_PER_LABEL: usize = 2;
+    /// A node then has 12 neighbours on average. Grids and meshes have fewer.
+    pub const DENSE_TABLES_PER_NODE: usize = 6;
     /// Each pivot passes over all rows, so the first solve takes minutes beyond this.
     pub const MOST_LINEAR_NODES: usize = 100_000;
 }
@@ -264,10 +295,10 @@ pub mod tabu {
     /// Swaps apply if resources stand for this share of the conflicts. Else most swaps hit another.
     pub const LEAST_EXPLAINED: f64 = 0.5;
     /// A node may not return to a label for a random number of moves, up to this many per node.
-    pub const SWAP_TENURE_PER_NODE: f64 = 1.0;
+    pub const SWAP_TENURE_PER_NODE: f64 = 0.3;
     /// After this many moves per node with no gain, the walk gets random moves for up to this share
     /// of the nodes. With this chance it first returns to the incumbent.
-    pub const SWAP_PATIENCE_PER_NODE: u64 = 10;
+    pub const SWAP_PATIENCE_PER_NODE: u64 = 2;
     pub const LONGEST_KICK: f64 = 0.5;
     pub const RETURN_CHANCE: f64 = 0.25;
     /// The moves for which an ejected item stays out, and those with no gain before a restart.

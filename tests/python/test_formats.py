@@ -220,7 +220,7 @@ def test_clauses_cost_their_weights_where_they_are_false(read, form):
 def test_integer_files_are_solved_exactly_or_refused(read, seed):
     rng = np.random.default_rng(seed)
     scopes = [(), (0,), (3,), *itertools.combinations(range(4), 2)]
-    offset, step = [(0, 1), (2**48, 1), (10**17, 1), (0, 2**44), (0, 2**58 + 1)][seed % 5]
+    offset, step = [(0, 1), (2**48, 1), (10**17, 1), (0, 2**47), (0, 2**58 + 1)][seed % 5]
     tables = [
         {
             x: offset + step * int(rng.integers(3)) + int(rng.integers(3))

@@ -1,16 +1,13 @@
 //! Simulated annealing from the incumbent, in runs of growing length.
 
-use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::Rng;
 
 use super::field::Field;
+use super::metropolis::Metropolis;
 use crate::network::incumbent::Incumbent;
 use crate::network::support::{Meter, Metered};
 use crate::network::tables::Network;
 use crate::network::tuning::annealing::*;
-
-/// Draws from the exponential distribution come from a table of this many quantiles.
-const QUANTILES: usize = 1024;
 
 /// One run, from a temperature chosen at random down to a cold one.
 struct Cooling {
@@ -23,20 +20,13 @@ struct Cooling {
     lowest: (f64, Vec<u32>),
 }
 
+#[derive(Default)]
 pub struct Annealer {
-    rng: SmallRng,
-    draws: Vec<f64>,
+    metropolis: Metropolis,
     field: Option<Field>,
     cooling: Option<Cooling>,
-    /// The work of all runs so far.
-    spent: u64,
-}
-
-impl Default for Annealer {
-    fn default() -> Self {
-        let rng = SmallRng::seed_from_u64(1);
-        Self { rng, draws: Vec::new(), field: None, cooling: None, spent: 0 }
-    }
+    /// The work of the short runs so far, and of the full ones.
+    spent: [u64; 2],
 }
 
 impl Annealer {
@@ -56,7 +46,7 @@ impl Annealer {
                 return Ok(());
             }
             let temperature = cooling.hot * (cooling.cold / cooling.hot).powf(done);
-            sweep(field, network, temperature, &self.draws, &mut self.rng, meter)?;
+            self.metropolis.sweep(field, network, network.nodes(), temperature, meter)?;
             cooling.spent += meter.spent() - began;
             if field.energy < cooling.lowest.0 && (done > 0.5 || field.energy < best.energy) {
                 cooling.lowest.0 = field.energy;
@@ -71,25 +61,27 @@ impl Annealer {
 
     fn reheat(&mut self, best: &Incumbent, meter: &mut Meter) -> Metered {
         let network = &best.problem.network;
-        let draws =
-            (self.draws.len()..QUANTILES).map(|rank| (rank as f64 + 0.5) / QUANTILES as f64);
-        self.draws.extend(draws.map(|share| -share.ln()));
-        // A cap far above the energy would round the differences that matter away.
-        self.field.take_if(|field| field.cap > 16.0 * best.energy);
-        let field = match &mut self.field {
-            Some(field) => field,
-            empty => empty.insert(Field::new(network, best.energy, meter)?),
-        };
-        field.reset(network, &best.labels, best.energy, meter)?;
+        let field = Field::at_incumbent(&mut self.field, best, meter)?;
         let barriers = barriers(field, network);
         let quantile = |share: f64| {
             barriers.get((share * barriers.len() as f64) as usize).copied().unwrap_or(best.energy)
         };
-        let hot = quantile(self.rng.random_range(HOT_QUANTILES))
-            * self.rng.random_range(HOT_OCTAVES).exp2();
-        let cold = hot.min(quantile(COLD_QUANTILE)) * COLD_FRACTION;
-        let length = (self.spent / 2).min(LONGEST_RUN).max(Self::shortest_run(network));
-        self.spent += length;
+        let [short, full] = self.spent;
+        let is_full = (full as f64) < FULL_PER_SHORT * short.saturating_sub(FULL_DELAY) as f64;
+        let spent = self.spent[usize::from(is_full)];
+        let (hot, length) = if is_full {
+            (quantile(FULL_QUANTILE) / 2.0, (spent / 2).max(LONGEST_RUN))
+        } else {
+            let hot = quantile(self.metropolis.rng.random_range(HOT_QUANTILES));
+            (
+                hot * self.metropolis.rng.random_range(HOT_OCTAVES).exp2(),
+                (spent / 2).min(LONGEST_RUN),
+            )
+        };
+        let cold =
+            hot.min(quantile(COLD_QUANTILE)) * if is_full { FULL_COLD } else { COLD_FRACTION };
+        let length = length.max(Self::shortest_run(network));
+        self.spent[usize::from(is_full)] += length;
         self.cooling =
             Some(Cooling { hot, cold, length, spent: 0, lowest: (f64::INFINITY, Vec::new()) });
         Ok(())
@@ -98,43 +90,9 @@ impl Annealer {
 
 /// The cheapest uphill move of each of some nodes, in increasing order.
 fn barriers(field: &Field, network: &Network) -> Vec<f64> {
-    let barrier = |node: u32| {
-        let costs = &field.costs[network.slots(node)];
-        let rises = costs.iter().map(|cost| cost - costs[field.labels[node as usize] as usize]);
-        rises.filter(|&rise| rise > 1e-9 * field.cap).reduce(f64::min)
-    };
+    let barrier = |node: u32| field.rises(network, node).reduce(f64::min);
     let nodes = network.nodes().step_by(1 + network.node_count() / 4096);
     let mut barriers: Vec<f64> = nodes.filter_map(barrier).collect();
     barriers.sort_by(f64::total_cmp);
     barriers
-}
-
-/// Offers each node the labels that are within a random allowance of its own.
-fn sweep(
-    field: &mut Field,
-    network: &Network,
-    temperature: f64,
-    draws: &[f64],
-    rng: &mut SmallRng,
-    meter: &mut Meter,
-) -> Metered {
-    for node in network.nodes() {
-        let costs = &field.costs[network.slots(node)];
-        let current = field.labels[node as usize] as usize;
-        let random: u64 = rng.random();
-        let limit = costs[current] + temperature * draws[random as usize % QUANTILES];
-        let first = (((random >> 32) * costs.len() as u64) >> 32) as usize;
-        let mut work = 3 + costs.len() / 2;
-        let is_open = |&label: &usize| costs[label] <= limit && label != current;
-        let label = match costs.len() {
-            2 => Some(1 - current).filter(is_open),
-            count => (first..count).chain(0..first).find(is_open),
-        };
-        // One move in eight is passed over, or a plateau would be walked in lockstep.
-        if let Some(label) = label.filter(|_| random & (7 << 20) != 0) {
-            work += field.assign(network, node, label as u32);
-        }
-        meter.spend(work)?;
-    }
-    Ok(())
 }

@@ -5,13 +5,17 @@ use std::hash::BuildHasher;
 use rustc_hash::FxHashMap;
 
 use crate::base::number::lesser;
+use crate::network::incumbent::Incumbent;
 use crate::network::support::{Lists, Meter, Metered, Mixed};
 use crate::network::tables::Network;
 
+/// Differences below this share of the cap may be rounding that has piled up.
+pub const NOISE: f64 = 1e-9;
+
 /// A table over two nodes, as one of them sees it: a row for each of its own labels.
 #[derive(Clone, Copy, Default)]
-struct Neighbour {
-    first_slot: u32,
+pub struct Neighbour {
+    pub first_slot: u32,
     label_count: u32,
     first_entry: usize,
 }
@@ -71,6 +75,43 @@ impl Field {
             rows,
             larger,
         })
+    }
+
+    /// The field in `kept`, or a new one, at the incumbent, which must be feasible.
+    pub fn at_incumbent<'a>(
+        kept: &'a mut Option<Self>,
+        best: &Incumbent,
+        meter: &mut Meter,
+    ) -> Metered<&'a mut Self> {
+        let network = &best.problem.network;
+        // A cap far above the energy would round the differences that matter away.
+        kept.take_if(|field| field.cap > 16.0 * best.energy);
+        let field = match kept {
+            Some(field) => field,
+            empty => empty.insert(Self::new(network, best.energy, meter)?),
+        };
+        field.reset(network, &best.labels, best.energy, meter)?;
+        Ok(field)
+    }
+
+    /// What each of a node's uphill moves costs.
+    pub fn rises(&self, network: &Network, node: u32) -> impl Iterator<Item = f64> {
+        let costs = &self.costs[network.slots(node)];
+        let own = costs[self.labels[node as usize] as usize];
+        costs.iter().map(move |cost| cost - own).filter(|&rise| rise > NOISE * self.cap)
+    }
+
+    pub fn neighbours(&self, node: u32) -> &[Neighbour] {
+        &self.neighbours[node as usize]
+    }
+
+    /// What a table adds to the `costs` of two changes that are made together. Each is a node's old
+    /// label and its new one, first for the node that sees the table.
+    #[inline]
+    pub fn interaction(&self, table: Neighbour, own: [usize; 2], other: [usize; 2]) -> f64 {
+        let [old, new] = own.map(|label| table.first_entry + label * table.label_count as usize);
+        let rise = |row: usize| self.rows[row + other[1]] - self.rows[row + other[0]];
+        rise(new) - rise(old)
     }
 
     /// Starts from `labels`, whose energy is given. This also clears the rounding that has piled up.

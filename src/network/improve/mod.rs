@@ -4,11 +4,14 @@
 mod anneal;
 mod ejections;
 mod field;
+mod metropolis;
 mod parts;
+mod reheating;
 mod resources;
 mod swaps;
 
 pub use self::anneal::Annealer;
 pub use self::ejections::EjectionSearch;
 pub use self::parts::{Neighbourhoods, PartOutcome, fuse};
+pub use self::reheating::Reheating;
 pub use self::swaps::SwapSearch;

@@ -121,7 +121,7 @@ fn resolve(
 }
 
 /// Up to `size` nodes around a random one, in increasing order.
-fn ragged_ball(
+pub fn ragged_ball(
     problem: &Problem,
     size: usize,
     rng: &mut SmallRng,
@@ -130,6 +130,7 @@ fn ragged_ball(
     let Problem { network, incidence, .. } = problem;
     let mut nodes = vec![rng.random_range(network.nodes())];
     let mut taken = vec![false; network.node_count()];
+    meter.spend(50 + taken.len() / 32)?;
     taken[nodes[0] as usize] = true;
     // It grows from a random one of this many oldest nodes.
     let raggedness = 1 << rng.random_range(0..8);

@@ -4,10 +4,12 @@
 //! location in a quadratic assignment. A node that takes a resource sends its holder to the one
 //! that it leaves, or to a free one. So the walk never has to cross a conflict, as single changes do.
 
+use std::cell::Cell;
+
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::field::Field;
+use super::field::{Field, Neighbour};
 use super::resources::{partition, without_resources};
 use crate::network::incumbent::{Incumbent, Problem, RESOLUTION};
 use crate::network::support::{Lists, Meter, Metered};
@@ -19,10 +21,23 @@ const NOBODY: u32 = u32::MAX;
 /// The slots that one node takes, and that the node which it displaces does.
 type Move = (usize, Option<usize>);
 
+/// What the choice of a move knows of a node.
+#[derive(Clone, Copy, Default)]
+struct Holder {
+    label: usize,
+    /// What its label costs.
+    cost: f64,
+    /// The cost and the slot of its cheapest move to a free resource.
+    escape: Option<(f64, usize)>,
+    /// For the node at hand: its slot in this node's resource, and the table of the two.
+    wanted: Option<usize>,
+    table: Option<Neighbour>,
+}
+
 pub struct SwapSearch {
     /// The network without the conflicts that resources stand for.
     network: Network,
-    /// At each node: its neighbours in order, each with a factor that they share.
+    /// At each node: its neighbours in order, each with a factor of more than two nodes that they share.
     shared: Lists<(u32, u32)>,
     /// The slots of each resource, and the resource and the node of each slot.
     members: Lists<u32>,
@@ -58,7 +73,8 @@ impl SwapSearch {
             let sharing = |&factor: &u32| {
                 network.scope(factor as usize).iter().map(move |&other| (other, factor))
             };
-            shared.push_iter(incidence[node as usize].iter().flat_map(sharing));
+            let is_larger = |&&factor: &&u32| network.scope(factor as usize).len() > 2;
+            shared.push_iter(incidence[node as usize].iter().filter(is_larger).flat_map(sharing));
             shared[node as usize].sort_unstable();
             meter.spend(20 * shared[node as usize].len())?;
         }
@@ -99,7 +115,7 @@ impl SwapSearch {
     pub fn advance(&mut self, best: &mut Incumbent, until: u64, meter: &mut Meter) -> Metered {
         let (mut record, mut found) = (best.energy * (1.0 - RESOLUTION), None::<Vec<u32>>);
         let count = self.network.node_count();
-        let mut scratch = [vec![None; count], vec![None; count]];
+        let mut scratch = vec![Holder::default(); count];
         while meter.spent() < until {
             if self.moves >= self.kick_at {
                 self.kick(found.as_ref().unwrap_or(&best.labels), meter)?;
@@ -154,59 +170,71 @@ impl SwapSearch {
     }
 
     /// The cheapest move that is not tabu or costs less than `aspiration`, and the work.
-    fn choose(
-        &self,
-        aspiration: f64,
-        [escapes, returns]: &mut [Vec<Option<(f64, usize)>>; 2],
-    ) -> (Option<Move>, usize) {
-        let (costs, slots) = (&self.field.costs, self.resources.len());
-        let has_free = self.holders.len() > self.network.node_count();
-        for node in self.network.nodes().filter(|_| has_free) {
-            escapes[node as usize] = self.cheapest_free(node);
+    fn choose(&self, aspiration: f64, holders: &mut [Holder]) -> (Option<Move>, usize) {
+        let Self { network, field, nodes, .. } = self;
+        let (costs, has_free) = (&field.costs[..], self.holders.len() > network.node_count());
+        for (holder, node) in holders.iter_mut().zip(0..) {
+            (holder.label, holder.cost) =
+                (field.labels[node as usize] as usize, costs[self.slot_of(node)]);
+            holder.escape = if has_free { self.cheapest_free(node) } else { None };
         }
         let is_tabu = |slot: usize| self.free_from[slot] > self.moves;
-        let (mut chosen, mut least, mut work) =
-            (None, f64::INFINITY, slots * (3 + usize::from(has_free)));
-        for node in self.network.nodes() {
-            let own = self.slot_of(node);
-            // A swap is the same from both sides, so only the earlier node looks at it.
-            let later =
-                self.members[self.resources[own] as usize].iter().map(|&slot| slot as usize);
-            let later = later.rev().take_while(|&slot| slot > own);
-            for slot in later.clone() {
-                let other = self.nodes[slot];
-                returns[other as usize] = Some((costs[slot] - costs[self.slot_of(other)], slot));
+        let mut work = costs.len() * (6 + 2 * usize::from(has_free));
+        let (mut chosen, least) = (None, Cell::new(f64::INFINITY));
+        // Larger tables seldom make a move cheaper, so only one that may be best needs a look at them.
+        let mut consider = |(slot, back): Move, cost: f64| {
+            let is_open = !(is_tabu(slot) && back.is_none_or(is_tabu));
+            let cost = cost + back.map_or(0.0, |back| self.interaction(slot, back, &mut work));
+            if cost < least.get() && (is_open || cost < aspiration) {
+                least.set(cost);
+                chosen = Some((slot, back));
             }
-            for slot in self.network.slots(node).filter(|&slot| slot != own) {
-                let (change, holder) = (costs[slot] - costs[own], self.holder(slot));
-                if holder == NOBODY {
-                    if change < least && (!is_tabu(slot) || change < aspiration) {
-                        (chosen, least) = (Some((slot, None)), change);
+        };
+        for node in network.nodes() {
+            let (slots, Holder { label, cost: paid, .. }) =
+                (network.slots(node), holders[node as usize]);
+            let (first, own) = (slots.start, slots.start + label);
+            let other_of = |table: &Neighbour| nodes[table.first_slot as usize] as usize;
+            field.neighbours(node).iter().for_each(|it| holders[other_of(it)].table = Some(*it));
+            let together = |holder: &Holder, slot: usize, back: usize| {
+                holder.table.map_or(0.0, |table| {
+                    let other = [holder.label, back - table.first_slot as usize];
+                    field.interaction(table, [label, slot - first], other)
+                })
+            };
+            for slot in slots.clone().filter(|&slot| slot != own) {
+                let change = costs[slot] - paid;
+                let Some(holder) = holders.get_mut(self.holder(slot) as usize) else {
+                    if change < least.get() {
+                        consider((slot, None), change);
                     }
                     continue;
+                };
+                holder.wanted = Some(slot);
+                if let Some((rest, back)) = holder.escape.filter(|it| change + it.0 < least.get()) {
+                    consider((slot, Some(back)), change + rest + together(holder, slot, back));
                 }
-                for answer in [returns[holder as usize], escapes[holder as usize]] {
-                    // The tables that the two share seldom make a move cheaper, and in a swap of
-                    // a pairwise network never. So few moves need a look at them.
-                    let Some((rest, back)) = answer.filter(|(rest, _)| change + rest < least)
-                    else {
-                        continue;
-                    };
-                    let is_open = !(is_tabu(slot) && is_tabu(back));
-                    if is_open || change + rest < aspiration {
-                        let total = change + rest + self.interaction(slot, back, &mut work);
-                        if total < least && (is_open || total < aspiration) {
-                            (chosen, least) = (Some((slot, Some(back))), total);
-                        }
+            }
+            // A swap is the same from both sides, so only the earlier node looks at it.
+            let members = self.members[self.resources[own] as usize].iter().rev();
+            for back in members.map(|&slot| slot as usize).take_while(|&slot| slot > own) {
+                let holder = &mut holders[nodes[back] as usize];
+                if let Some(slot) = holder.wanted.take().filter(|slot| slots.contains(slot)) {
+                    let alone = costs[slot] - paid + costs[back] - holder.cost;
+                    let cost = alone + together(holder, slot, back);
+                    if cost < least.get() {
+                        consider((slot, Some(back)), cost);
                     }
                 }
             }
-            later.for_each(|slot| returns[self.nodes[slot] as usize] = None);
+            field.neighbours(node).iter().for_each(|it| holders[other_of(it)].table = None);
         }
+        holders.iter_mut().for_each(|holder| holder.wanted = None);
         (chosen, work)
     }
 
-    /// What taking both slots costs beyond the sum of taking each alone.
+    /// What taking both slots costs in the larger tables, beyond the sum of taking each alone.
+    #[inline]
     fn interaction(&self, first: usize, second: usize, work: &mut usize) -> f64 {
         let Self { network, field, nodes, .. } = self;
         let shared = &self.shared[nodes[first] as usize];

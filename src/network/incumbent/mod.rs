@@ -9,7 +9,7 @@ pub use self::problem::Problem;
 pub use self::rounding::round;
 use crate::base::schedule::Standing;
 use crate::network::support::{Meter, Metered, min};
-use crate::network::tables::{Ledger, Network, Profile};
+use crate::network::tables::{Granularity, Ledger, Network, Profile};
 
 /// Energies closer than this, relatively, count as equal even where nothing was rounded.
 pub const RESOLUTION: f64 = 1e-13;
@@ -32,7 +32,7 @@ pub struct Incumbent {
 }
 
 impl Incumbent {
-    pub fn new(network: Network, granularity: f64, meter: &mut Meter) -> Metered<Self> {
+    pub fn new(network: Network, granularity: Granularity, meter: &mut Meter) -> Metered<Self> {
         let profile = Profile::of(&network, meter)?;
         let labels = vec![0; network.node_count()];
         let problem = Problem { incidence: network.incidence(), network, profile, granularity };
@@ -88,15 +88,22 @@ impl Incumbent {
         if self.energy.is_infinite() {
             return self.energy;
         }
+        let (margin, Granularity { step, is_strict }) =
+            (ledger.margin(self.energy), self.problem.granularity);
+        if is_strict {
+            // Near 2^53 the first may be rounded to the next lower energy.
+            return (self.energy - 0.99 * step + margin)
+                .max((self.energy - step + margin).next_up());
+        }
         // Ties must fall beyond the cutoff, but real errors are far below the worst case.
-        let margin = ledger.margin(self.energy);
         let tie = margin / 8.0 + RESOLUTION * self.energy;
-        self.energy - tie.max(0.99 * self.problem.granularity - margin)
+        self.energy - tie.max(0.99 * step - margin)
     }
 
     /// The least bound that [`accept_bound`](Self::accept_bound) is sure to take for a proof.
     pub fn proof_level(&self) -> f64 {
-        min(self.cutoff(&Ledger::default()), self.energy * (1.0 - LOOSEST_PROOF / 4.0))
+        let tolerance = if self.problem.granularity.is_strict { 0.0 } else { LOOSEST_PROOF / 4.0 };
+        min(self.cutoff(&Ledger::default()), self.energy * (1.0 - tolerance))
     }
 
     /// Records a bound that holds in exact arithmetic.
@@ -116,13 +123,19 @@ impl Incumbent {
 
     /// Records that a network with this ledger is solved, with `optimum`, and its labelling offered.
     pub fn conclude(&mut self, optimum: f64, ledger: &Ledger) {
-        let margin = ledger.margin(self.energy);
-        if self.energy.is_infinite() || margin < 0.25 * self.problem.granularity {
-            self.raise(self.energy, &Ledger::default());
+        let Granularity { step, is_strict } = self.problem.granularity;
+        if self.energy.is_infinite() || ledger.margin(self.energy) < 0.25 * step {
+            // Only a strict network's energy is summed exactly.
+            let rounding = if is_strict { 0.0 } else { 4.0 * f64::EPSILON };
+            self.bound = self.bound.max(self.energy * (1.0 - rounding));
         } else {
             self.raise(min(optimum, self.cutoff(ledger)), ledger);
         }
         self.exhausted = true;
+        if is_strict {
+            self.proved = self.bound >= self.energy;
+            return;
+        }
         self.proved = self.bound >= self.energy * (1.0 - LOOSEST_PROOF)
             || self.bound >= self.energy - LOOSEST_PROOF * self.costs_in_play();
     }

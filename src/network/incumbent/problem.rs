@@ -1,7 +1,7 @@
 //! What the methods that work on one network share, and greedy descent on it.
 
 use crate::network::support::{Lists, Meter, Metered};
-use crate::network::tables::{Network, Profile};
+use crate::network::tables::{Granularity, Network, Profile};
 
 /// Greedy descent rarely needs more passes than this.
 const POLISH_PASSES: usize = 20;
@@ -11,8 +11,7 @@ pub struct Problem {
     pub network: Network,
     pub incidence: Lists<u32>,
     pub profile: Profile,
-    /// Energies that differ do so by about a multiple of this.
-    pub granularity: f64,
+    pub granularity: Granularity,
 }
 
 impl Problem {

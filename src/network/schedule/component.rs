@@ -4,7 +4,7 @@ use super::worker::{Method, Worker};
 use crate::base::report::Entry;
 use crate::network::incumbent::Incumbent;
 use crate::network::support::{Meter, Metered};
-use crate::network::tables::{Ledger, Network, Selection};
+use crate::network::tables::{Granularity, Ledger, Network, Selection};
 use crate::network::tuning::schedule::*;
 
 /// How a round may use the machine.
@@ -31,7 +31,11 @@ pub struct Component {
 
 impl Component {
     /// The connected components of a normal network.
-    pub fn split(network: &Network, granularity: f64, meter: &mut Meter) -> Metered<Vec<Self>> {
+    pub fn split(
+        network: &Network,
+        granularity: Granularity,
+        meter: &mut Meter,
+    ) -> Metered<Vec<Self>> {
         let incidence = network.incidence();
         let mut reached = vec![false; network.node_count()];
         let mut reach = |node: u32| !std::mem::replace(&mut reached[node as usize], true);
@@ -84,7 +88,10 @@ impl Component {
 
     /// Gives each worker about `slice` work and both at most what `meter` has left. Returns the work.
     pub fn advance(&mut self, slice: u64, memory: usize, workers: Workers, meter: &Meter) -> u64 {
-        let warm = self.spent > WARM_UP + WARM_UP_PER_ENTRY * self.size() as u64;
+        let profile = self.best.problem.profile;
+        let suits_tabu = profile.has_conflicts && profile.is_pairwise && profile.is_dense;
+        let per_entry = if suits_tabu { TABU_WARM_UP_PER_ENTRY } else { WARM_UP_PER_ENTRY };
+        let warm = self.spent > WARM_UP + per_entry * self.size() as u64;
         let new = || Box::new([Method::PROVING, Method::IMPROVING].map(Worker::new));
         let [prover, improver] = &mut **self.workers.get_or_insert_with(new);
         let both = workers != Workers::ProverOnly && warm && self.best.energy.is_finite();

@@ -9,8 +9,8 @@ use crate::base::schedule::{Scheduler, Standing, Step};
 use crate::network::improve::PartOutcome;
 use crate::network::incumbent::round;
 use crate::network::reduce::{Keep, Trail};
-use crate::network::support::{Meter, Metered, cheapest, greatest_finite};
-use crate::network::tables::{Network, granularity};
+use crate::network::support::{Meter, Metered, cheapest};
+use crate::network::tables::{Granularity, Network};
 use crate::network::tuning::schedule::*;
 
 /// What a solve found.
@@ -96,15 +96,11 @@ impl<'a> Engine<'a> {
 
     fn prepare(&mut self, start: Option<&[u32]>, keep: Keep, meter: &mut Meter) -> Metered {
         let reduced = self.trail.reduce(self.network, self.memory, keep, meter)?;
-        self.trail.ledger.forgive_whole(self.network);
-        self.reduced_nodes = reduced.node_count();
-        if reduced.node_count() == 0 {
-            return Ok(());
+        let granularity = Granularity::of(self.network, &reduced, &self.trail.ledger, meter)?;
+        if granularity.is_strict {
+            self.trail.ledger.forgive();
         }
-        // A granularity is of use only if it is far above the rounding so far.
-        let span: f64 = reduced.all_costs().map(greatest_finite).sum();
-        let finest = 1000.0 * self.trail.ledger.margin(f64::MAX) + 1e-12 * span;
-        let granularity = granularity(self.network, finest, meter)?;
+        self.reduced_nodes = reduced.node_count();
         self.components = Component::split(&reduced, granularity, meter)?;
         let start = start.map(|start| self.trail.project(start));
         for Component { selection, best, .. } in &mut self.components {

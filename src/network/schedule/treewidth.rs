@@ -54,12 +54,11 @@ impl LowTreewidth {
             return Ok(());
         };
         if elimination.advance(network, meter)? {
-            let is_exact = elimination.ledger.forgive_whole(network);
+            if best.problem.granularity.is_strict {
+                elimination.ledger.forgive();
+            }
             best.offer(std::mem::take(&mut elimination.labels));
             best.conclude(elimination.ledger.floor(), &elimination.ledger);
-            if is_exact {
-                (best.bound, best.proved) = (best.energy, true);
-            }
             // It cannot be repeated with less rounding, so a failed proof calls for no restart.
             best.exhausted = false;
             *self = Self::Over;

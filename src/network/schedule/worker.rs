@@ -7,7 +7,9 @@ use crate::base::schedule::{Claim, Scheduler, Step};
 use crate::network::branching::BranchAndBound;
 use crate::network::clauses::Learner;
 use crate::network::dual::Relaxation;
-use crate::network::improve::{Annealer, EjectionSearch, Neighbourhoods, SwapSearch, fuse};
+use crate::network::improve::{
+    Annealer, EjectionSearch, Neighbourhoods, Reheating, SwapSearch, fuse,
+};
 use crate::network::incumbent::Incumbent;
 use crate::network::linear::BranchAndCut;
 use crate::network::search::AndOrSearch;
@@ -27,6 +29,7 @@ pub enum Method {
     Annealing,
     Swaps,
     Ejections,
+    Reheating,
 }
 
 impl Method {
@@ -39,8 +42,14 @@ impl Method {
         Self::BranchAndCut,
         Self::BranchAndBound,
     ];
-    pub const IMPROVING: &[Self] =
-        &[Self::Fusion, Self::Swaps, Self::Ejections, Self::Neighbourhoods, Self::Annealing];
+    pub const IMPROVING: &[Self] = &[
+        Self::Fusion,
+        Self::Swaps,
+        Self::Ejections,
+        Self::Neighbourhoods,
+        Self::Annealing,
+        Self::Reheating,
+    ];
 
     fn name(self) -> &'static str {
         match self {
@@ -55,6 +64,7 @@ impl Method {
             Self::Fusion => "fusion",
             Self::Neighbourhoods => "neighbourhoods",
             Self::Annealing => "annealing",
+            Self::Reheating => "reheating",
         }
     }
 }
@@ -73,6 +83,7 @@ struct States {
     ejections: Option<EjectionSearch>,
     neighbourhoods: Neighbourhoods,
     annealer: Annealer,
+    reheating: Reheating,
 }
 
 /// Some methods, which take turns on one thread.
@@ -112,7 +123,12 @@ impl Worker {
         while !best.proved && meter.spent() < until {
             claims.clear();
             claims.extend(self.methods.iter().map(|&each| self.claim(each, best, memory, meter)));
-            let Some(index) = self.scheduler.next(&claims) else { break };
+            let Some(index) = self.scheduler.next(&claims) else {
+                // All wait for work that nobody will do, as when the dual is switched off.
+                let wait = (until - meter.spent()).min(LONGEST_ROUND);
+                self.spent += wait;
+                return meter.spend(wait as usize);
+            };
             let (began, before) = (meter.spent(), best.standing());
             let turn = (self.scheduler.work_of(index) / 4).min(LONGEST_TURN).min(until - began);
             let end = began + turn.max(SHORTEST_TURN);
@@ -123,7 +139,8 @@ impl Worker {
             if std::mem::take(&mut best.exhausted) && !best.proved {
                 // Too much rounding piled up for a proof. With the optimum at hand, less will.
                 let States { relaxation, search, learner, .. } = &mut self.states;
-                (*relaxation, *search, *learner) = Default::default();
+                (*relaxation, *learner) = Default::default();
+                search.restart(best.problem.granularity.is_strict);
             }
             stepped?;
         }
@@ -141,9 +158,13 @@ impl Worker {
         // A method that is on its own has nobody to wait for.
         let waits = |delay: u64| self.spent < delay && self.methods.len() > 1;
         let profile = &best.problem.profile;
+        let is_packing = profile.is_linear && profile.is_pairwise && profile.is_dense;
         match method {
             Method::Elimination if states.elimination.is_due(network, others, memory, meter) => {
                 Claim::Next
+            }
+            Method::Dual | Method::AndOrSearch if is_packing && waits(PACKING_DELAY * size) => {
+                Claim::Idle
             }
             Method::Dual => Claim::Share(BOUND_SHARE),
             // A rebuild takes up the dual's costs.
@@ -166,7 +187,9 @@ impl Worker {
                 let has_improved = self.entry(method).is_some_and(|own| own.energy_gain > 0.0);
                 Claim::Share(if has_improved { PROVEN_CLAUSE_SHARE } else { CLAUSE_SHARE })
             }
-            Method::BranchAndCut if profile.is_linear && !waits(CUT_DELAY * size + LEAST_DELAY) => {
+            Method::BranchAndCut
+                if is_packing || profile.is_linear && !waits(CUT_DELAY * size + LEAST_DELAY) =>
+            {
                 let can_go_on = states.cutter.as_ref().is_none_or(|it| it.can_go_on(memory));
                 if can_go_on { Claim::Share(CUT_SHARE) } else { Claim::Idle }
             }
@@ -202,6 +225,13 @@ impl Worker {
             Method::Annealing if !waits(Annealer::shortest_run(network) / 2) => {
                 Claim::Share(IMPROVING_SHARE)
             }
+            Method::Reheating
+                if profile.is_pairwise
+                    && !profile.has_conflicts
+                    && !waits(Annealer::shortest_run(network)) =>
+            {
+                Claim::Share(IMPROVING_SHARE)
+            }
             _ => Claim::Idle,
         }
     }
@@ -226,6 +256,7 @@ impl Worker {
             ejections,
             neighbourhoods,
             annealer,
+            reheating,
         } = &mut self.states;
         match method {
             Method::Elimination => elimination.advance(best, memory / 2, meter),
@@ -257,6 +288,7 @@ impl Worker {
             Method::Neighbourhoods => {
                 neighbourhoods.advance(best, solve_part, memory, until, meter)
             }
+            Method::Reheating => reheating.advance(best, until, meter),
             Method::Annealing => annealer.advance(best, until, meter),
         }
     }

@@ -39,8 +39,8 @@ impl Buckets {
     pub fn eliminate(
         network: Network,
         order: &[u32],
-        limit: usize,
-        memory: usize,
+        (limit, memory): (usize, usize),
+        should_match: bool,
         ledger: &mut Ledger,
         meter: &mut Meter,
     ) -> Metered<Option<Self>> {
@@ -74,8 +74,8 @@ impl Buckets {
             for (index, mini) in minis.iter_mut().enumerate() {
                 mini.sum(network, index == 0, &mut projection, meter)?;
             }
-            if used > 1 {
-                buckets.split[node as usize] = true;
+            buckets.split[node as usize] = used > 1;
+            if used > 1 && should_match {
                 match_marginals(network, minis, &mut projection, meter)?;
             }
             for mini in minis {

@@ -43,11 +43,13 @@ pub struct Descent {
     /// The work under the current threshold, and under the one before.
     work: u64,
     earlier_work: u64,
+    /// Whether all costs are whole. So are the limits then, which keeps their differences exact.
+    is_whole: bool,
 }
 
 impl Descent {
     /// A search whose cache takes at most the room of `memory` table entries.
-    pub fn new(tree: Tree, memory: usize, meter: &mut Meter) -> Metered<Self> {
+    pub fn new(tree: Tree, memory: usize, is_whole: bool, meter: &mut Meter) -> Metered<Self> {
         Ok(Self {
             cache: Cache::new(memory, meter)?,
             frames: vec![Frame::default(); tree.labels.len()],
@@ -56,6 +58,7 @@ impl Descent {
             step: 0.0,
             work: 0,
             earlier_work: 0,
+            is_whole,
             tree,
         })
     }
@@ -69,7 +72,12 @@ impl Descent {
             }
             // A threshold just short of the cutoff would only have to be searched again.
             let reaches = self.bound + 1.5 * self.step >= cutoff;
-            self.enter(root, None, if reaches { cutoff } else { self.bound + self.step }, meter)?;
+            self.enter(
+                root,
+                None,
+                if reaches { cutoff } else { (self.bound + self.step).max(self.bound.next_up()) },
+                meter,
+            )?;
         }
         let began = meter.spent();
         let answer = self.descend(root, until, meter)?;
@@ -97,7 +105,7 @@ impl Descent {
         let began = meter.spent();
         self.frames[node as usize] = Frame {
             key,
-            limit,
+            limit: if self.is_whole { limit.ceil() } else { limit },
             best: None,
             failed: f64::INFINITY,
             total: f64::INFINITY,

@@ -31,9 +31,19 @@ pub struct AndOrSearch {
     /// Its work so far, and that at which it is rebuilt on stronger bounds.
     spent: u64,
     rebuild_at: u64,
+    /// Whether it only adds and subtracts the network's own costs, which are whole. It then rounds
+    /// nothing, but does without the dual's costs and without matching.
+    is_exact: bool,
 }
 
 impl AndOrSearch {
+    /// Starts again, unless it is exact already.
+    pub fn restart(&mut self, is_exact: bool) {
+        if !self.is_exact {
+            *self = Self { is_exact, ..Self::default() };
+        }
+    }
+
     /// With no order to search by, the work that all methods must have had before it looks again.
     pub fn rests_until(&self) -> u64 {
         if self.descent.is_some() { 0 } else { SEARCH_PER_SETUP * self.rebuild_at }
@@ -72,7 +82,7 @@ impl AndOrSearch {
         let budget =
             self.spent.max(SETUP_PER_ENTRY * best.problem.network.size() as u64 + LEAST_SETUP);
         self.rebuild_at = self.spent + SEARCH_PER_SETUP * budget;
-        let (network, trail) = match relaxation {
+        let (network, trail) = match relaxation.filter(|_| !self.is_exact) {
             Some(relaxation) => (relaxation.network(), relaxation.trail.clone()),
             None => (best.problem.network.clone(), Trail::default()),
         };
@@ -84,6 +94,7 @@ impl AndOrSearch {
         let Some((descent, trail, base)) = &mut self.descent else { return Ok(()) };
         while !best.exhausted && meter.spent() < until {
             let cutoff = best.cutoff(&trail.ledger);
+            let cutoff = if self.is_exact { cutoff.ceil() } else { cutoff };
             match descent.advance(cutoff - *base, until, meter)? {
                 Finding::Unfinished => {}
                 Finding::Bound(bound) if bound >= cutoff - *base => {
@@ -155,8 +166,8 @@ impl AndOrSearch {
             match Buckets::eliminate(
                 network.clone(),
                 &order.nodes,
-                limit,
-                room,
+                (limit, room),
+                !self.is_exact,
                 &mut trail.ledger,
                 meter,
             )? {
@@ -164,6 +175,9 @@ impl AndOrSearch {
                 None => limit /= 2,
             }
         };
+        if self.is_exact {
+            trail.ledger.forgive();
+        }
         if trail.ledger.floor().is_finite() {
             let mut labels = vec![0; network.node_count()];
             buckets.decode(&mut labels);
@@ -175,12 +189,14 @@ impl AndOrSearch {
         }
         // A value in the search is a sum over the factors, amended a few times at each node.
         let roundings = 4 * (buckets.network.factors().len() + network.node_count());
-        trail.ledger.charge(roundings, (best.energy - base).max(0.0));
+        if !self.is_exact {
+            trail.ledger.charge(roundings, (best.energy - base).max(0.0));
+        }
         best.certify(trail.ledger.floor(), &trail.ledger);
         if !best.exhausted {
             let cache = (budget as usize / 8).min(memory / 2);
-            self.descent =
-                Some((Descent::new(Tree::new(buckets, order, meter)?, cache, meter)?, trail, base));
+            let tree = Tree::new(buckets, order, meter)?;
+            self.descent = Some((Descent::new(tree, cache, self.is_exact, meter)?, trail, base));
         }
         Ok(())
     }

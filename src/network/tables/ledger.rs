@@ -4,15 +4,11 @@
 //! The constant is then a lower bound, and no entry that a labelling selects exceeds that
 //! labelling's excess over it. So a huge cost that good labellings avoid does not blur them.
 
-use super::network::Network;
 use crate::base::number::LowerSum;
 use crate::network::support::{greatest_finite_from, least};
 
 /// The largest relative error of one operation.
 const ROUNDOFF: f64 = f64::EPSILON / 2.0;
-
-/// Whole numbers below this are added and subtracted exactly.
-pub const EXACT_INTEGERS: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// The constant taken out of a network so far, and the rounding error made on the way.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,25 +59,9 @@ impl Ledger {
         shift
     }
 
-    /// Clears the accounts if they are large, and yet all that went into them were sums and
-    /// differences of the costs of `network`, which are whole and fit. Returns whether it did.
-    pub fn forgive_whole(&mut self, network: &Network) -> bool {
-        let spread = |table: &[f64]| {
-            let is_whole = table.iter().all(|cost| cost.is_infinite() || cost.fract() == 0.0);
-            is_whole.then(|| greatest_finite_from(least(table), table) - least(table))
-        };
-        let fits = || {
-            network
-                .all_costs()
-                .map(spread)
-                .sum::<Option<f64>>()
-                .is_some_and(|sum| sum < EXACT_INTEGERS)
-        };
-        let is_exact = self.margin(f64::MAX) > 1e-3 && fits();
-        if is_exact {
-            *self = Self { constant: self.constant, ..Self::default() };
-        }
-        is_exact
+    /// Clears the accounts, once all that went into them is known to have been exact.
+    pub fn forgive(&mut self) {
+        *self = Self { constant: self.constant, ..Self::default() };
     }
 
     /// Multiplies all that was charged since `earlier`.

@@ -10,8 +10,8 @@ mod projection;
 mod selection;
 
 pub use self::conflicts::{Conflicts, only_allowed};
-pub use self::granularity::granularity;
-pub use self::ledger::{EXACT_INTEGERS, Ledger};
+pub use self::granularity::{EXACT_INTEGERS, Granularity};
+pub use self::ledger::Ledger;
 pub use self::network::Network;
 pub use self::offsets::{expand, list_offsets};
 pub use self::profile::Profile;

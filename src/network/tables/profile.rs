@@ -14,6 +14,8 @@ pub struct Profile {
     pub is_hard: bool,
     /// Whether nearly all do, so that the network is a compact integer program.
     pub is_linear: bool,
+    /// Whether nodes have so many tables that no order is narrow.
+    pub is_dense: bool,
     pub most_labels: usize,
 }
 
@@ -41,6 +43,7 @@ impl Profile {
             has_conflicts: has_conflicts && fits,
             is_hard: soft_tables == 0,
             is_linear: is_nearly_hard && fits && network.node_count() <= MOST_LINEAR_NODES,
+            is_dense: network.factors().len() >= DENSE_TABLES_PER_NODE * network.node_count(),
             most_labels: counts.max().unwrap_or(0),
         })
     }

@@ -4,12 +4,14 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::oracle::{Case, Family};
-use super::{INF, UNLIMITED, Watch, check_incumbent, normalised, run};
+use super::{INF, UNLIMITED, Watch, check_incumbent, normalised, run, spin_glass};
 use crate::network::branching::BranchAndBound;
 use crate::network::improve::{EjectionSearch, SwapSearch};
 use crate::network::incumbent::Incumbent;
 use crate::network::linear::BranchAndCut;
+use crate::network::schedule::worker::{Method, Worker};
 use crate::network::support::Meter;
+use crate::network::tables::{Granularity, Ledger};
 
 /// Runs `method` from the case's costliest feasible labelling if `starts`, and checks the result.
 /// Returns whether there was a proof, and whether the labelling is optimal.
@@ -20,7 +22,7 @@ fn attempt(
 ) -> (bool, bool) {
     let (watch, optimum) = (Watch::new(usize::MAX), case.optimum());
     let ((normal, ledger), meter) = (normalised(&case.network()), &mut Meter::new(&watch, 1 << 30));
-    let mut best = Incumbent::new(normal, 0.0, meter).unwrap();
+    let mut best = Incumbent::new(normal, Default::default(), meter).unwrap();
     if let Some(worst) = case.worst().filter(|_| starts) {
         best.offer(worst);
     }
@@ -85,6 +87,41 @@ fn ejections_reach_the_best_packing() {
             search.expect("label 0 is a fallback").advance(best, 300_000, meter).unwrap();
         });
         assert!(is_optimal);
+    }
+}
+
+#[test]
+fn reheating_reaches_the_optimum() {
+    let (network, watch) = (spin_glass(8, 1.0), Watch::new(usize::MAX));
+    let meter = &mut Meter::new(&watch, u64::MAX);
+    let mut best = Incumbent::new(normalised(&network).0, Granularity::default(), meter).unwrap();
+    best.offer(vec![0; 64]);
+    Worker::new(&[Method::Reheating]).advance(&mut best, 0, 5_000_000, meter).unwrap();
+    assert!(network.energy(&best.labels) < run(&network, None, UNLIMITED).energy + 1e-9);
+}
+
+#[test]
+fn each_prover_is_exact_to_the_unit_on_large_whole_costs() {
+    const PROVERS: [&[Method]; 3] =
+        [&[Method::AndOrSearch], &[Method::BranchAndBound], Method::PROVING];
+    let families = [(Family::Dense, 6), (Family::Packing, 10), (Family::Matching, 5)];
+    let watch = Watch::new(usize::MAX);
+    for (case, seed) in families.into_iter().flat_map(|(it, nodes)| cases(it, nodes, 9)).zip(0..) {
+        let case = case.with_whole_costs(&mut SmallRng::seed_from_u64(seed), 34 + seed as i32 % 13);
+        let (Some(worst), (normal, _)) = (case.worst(), normalised(&case.network())) else {
+            continue;
+        };
+        for methods in PROVERS {
+            let meter = &mut Meter::new(&watch, u64::MAX);
+            let granularity = Granularity::of(&normal, &normal, &Ledger::default(), meter).unwrap();
+            let mut best = Incumbent::new(normal.clone(), granularity, meter).unwrap();
+            best.offer(worst.clone());
+            // So little memory keeps the search from eliminating outright.
+            let memory = if methods == PROVERS[0] { 32 } else { 1 << 20 };
+            Worker::new(methods).advance(&mut best, memory, 1 << 30, meter).unwrap();
+            assert!(best.proved && best.bound == best.energy, "{seed} {methods:?}");
+            assert_eq!(case.energy(&best.labels).unwrap().0, case.optimum().unwrap().0);
+        }
     }
 }
 

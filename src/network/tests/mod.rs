@@ -125,7 +125,7 @@ fn networks_too_wide_to_eliminate_outright_match_the_oracle() {
 fn growing_slaves_alone_close_a_loose_relaxation() {
     let (network, watch) = (spin_glass(12, 1.0), Watch::new(usize::MAX));
     let mut meter = Meter::new(&watch, 2_000_000_000);
-    let mut best = Incumbent::new(normalised(&network).0, 0.0, &mut meter).unwrap();
+    let mut best = Incumbent::new(normalised(&network).0, Default::default(), &mut meter).unwrap();
     best.offer(run(&network, None, UNLIMITED).labels.unwrap());
     Worker::new(&[Method::Dual]).advance(&mut best, MEMORY, u64::MAX, &mut meter).unwrap();
     assert!(best.proved);
@@ -142,7 +142,7 @@ fn each_method_matches_brute_force() {
         let (normal, ledger) = normalised(&network);
         for (index, alone) in Method::PROVING[1..4].chunks(1).enumerate() {
             let mut meter = Meter::new(&watch, u64::MAX);
-            let mut best = Incumbent::new(normal.clone(), 0.0, &mut meter).unwrap();
+            let mut best = Incumbent::new(normal.clone(), Default::default(), &mut meter).unwrap();
             best.proved = ledger.floor() == INF;
             // So little memory forces the search to split buckets and to lose cached answers.
             let memory = if alone == [Method::AndOrSearch] { 32 } else { MEMORY };
@@ -158,7 +158,7 @@ fn each_method_matches_brute_force() {
 fn the_improver_alone_reaches_the_optimum() {
     let (network, watch) = (spin_glass(10, 1.0), Watch::new(usize::MAX));
     let mut meter = Meter::new(&watch, u64::MAX);
-    let mut best = Incumbent::new(normalised(&network).0, 0.0, &mut meter).unwrap();
+    let mut best = Incumbent::new(normalised(&network).0, Default::default(), &mut meter).unwrap();
     best.offer(vec![0; 100]);
     Worker::new(Method::IMPROVING).advance(&mut best, MEMORY, 30_000_000, &mut meter).unwrap();
     assert!(network.energy(&best.labels) < run(&network, None, UNLIMITED).energy + 1e-9);

@@ -79,6 +79,18 @@ impl Case {
         Self { counts, tables }
     }
 
+    /// The same constraints, with whole costs whose many ties only the last units break.
+    pub fn with_whole_costs(mut self, rng: &mut SmallRng, bits: i32) -> Self {
+        for (scope, table) in &mut self.tables {
+            let is_soft = scope.len() == 1 || table.iter().any(|&cost| cost > 0.0 && cost < INF);
+            for cost in table.iter_mut().filter(|cost| is_soft && cost.is_finite()) {
+                let [high, low] = [2, 3].map(|count| f64::from(rng.random_range(0..count)));
+                *cost = high * 2f64.powi(bits) + low;
+            }
+        }
+        self
+    }
+
     pub fn random(rng: &mut SmallRng, nodes: usize, factors: usize) -> Self {
         let most = if nodes > BAND { 2 } else { rng.random_range(2..=3) };
         let counts: Vec<usize> = (0..nodes)
