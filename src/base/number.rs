@@ -3,6 +3,9 @@
 use super::arrays::PIECE;
 use super::threads::map_pieces;
 
+/// Whole numbers below this are added and subtracted exactly.
+pub const EXACT_INTEGERS: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
 /// A compensated (Neumaier) sum: its error does not grow with the number of terms.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sum {

@@ -6,9 +6,8 @@
 use fearless_simd::{Level, dispatch};
 
 use crate::base::error::Result;
-use crate::base::number::{LowerSum, least, lesser};
+use crate::base::number::{EXACT_INTEGERS, LowerSum, least, lesser};
 use crate::base::threads::Interrupt;
-use crate::network::EXACT_INTEGERS;
 
 const NONE: usize = usize::MAX;
 /// Bids settle most rows at one pass each, but the last few can outbid each other for long.

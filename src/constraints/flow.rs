@@ -9,12 +9,11 @@ use super::{Aim, Count, Minimum, Rows, Tractable, counts};
 use crate::base::error::Result;
 use crate::base::group::group_pairs;
 use crate::base::memory::check_fits;
-use crate::base::number::least;
+use crate::base::number::{EXACT_INTEGERS, least};
 use crate::base::threads::Interrupt;
 use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::model::term::Term;
-use crate::network::EXACT_INTEGERS;
 
 /// The vertex that stands in for a missing sum, and that all sums are tied to.
 const ROOT: u32 = 0;

@@ -33,7 +33,7 @@ pub use self::schedule::Outcome;
 use self::schedule::{Engine, Workers};
 use self::support::Meter;
 pub use self::support::Monitor;
-pub use self::tables::{EXACT_INTEGERS, Network, Selection};
+pub use self::tables::{Network, Selection};
 use self::tuning::limits::*;
 use crate::base::error::Result;
 use crate::base::memory::check_fits;

@@ -11,7 +11,7 @@ use super::tuning::{proof, stopping};
 use super::{Options, Progress, Status};
 use crate::base::error::Result;
 use crate::base::memory::check_fits;
-use crate::base::number::round_up;
+use crate::base::number::{EXACT_INTEGERS, round_up};
 use crate::base::schedule::Standing;
 use crate::base::threads::Interrupt;
 use crate::cut::Cut;
@@ -21,9 +21,6 @@ use crate::model::nodes::Label;
 use crate::model::survey::Survey;
 use crate::presolve::Presolved;
 use crate::primal::Incumbent;
-
-/// Up to this, `f64` holds every integer.
-const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// What a node takes in the labellings, changes and marks that are alive at once.
 const WORKING_BYTES: f64 = 96.0;

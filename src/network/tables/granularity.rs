@@ -2,10 +2,9 @@
 
 use super::ledger::Ledger;
 use super::network::Network;
+use crate::base::number::EXACT_INTEGERS;
 use crate::network::support::{Meter, Metered, greatest_finite, greatest_finite_from, least};
 
-/// Whole numbers below this are added and subtracted exactly.
-pub const EXACT_INTEGERS: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 /// A step is of use only if it is this many times the rounding so far, and this share of all costs.
 const STEP_PER_MARGIN: f64 = 1000.0;
 const STEP_PER_SPAN: f64 = 1e-12;

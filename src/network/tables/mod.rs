@@ -10,7 +10,7 @@ mod projection;
 mod selection;
 
 pub use self::conflicts::{Conflicts, only_allowed};
-pub use self::granularity::{EXACT_INTEGERS, Granularity};
+pub use self::granularity::Granularity;
 pub use self::ledger::Ledger;
 pub use self::network::Network;
 pub use self::offsets::{expand, list_offsets};

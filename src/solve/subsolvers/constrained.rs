@@ -6,6 +6,7 @@ use rand::{Rng, SeedableRng};
 
 use super::Subsolver;
 use crate::base::error::Result;
+use crate::base::number::EXACT_INTEGERS;
 use crate::base::schedule::{Claim, Step};
 use crate::base::threads::Interrupt;
 use crate::constraints::{Aim, Flow, Gradient, Matchings, Tractable};
@@ -13,7 +14,6 @@ use crate::dual::Certificate;
 use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::model::potential::Structure;
-use crate::network::EXACT_INTEGERS;
 use crate::solve::run::Run;
 
 /// The Frank-Wolfe steps of one descent. Later ones move the gradient too little to matter.

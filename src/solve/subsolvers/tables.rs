@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::Subsolver;
 use crate::base::error::Result;
 use crate::base::memory::check_fits;
+use crate::base::number::EXACT_INTEGERS;
 use crate::base::schedule::{Claim, Step};
 use crate::base::threads::{Interrupt, lock};
 use crate::dual::Certificate;
@@ -136,7 +137,7 @@ impl Watch<'_, '_> {
         // Tabulating rounds each weighted cost once, unless all are whole numbers that fit.
         let bound = bound + self.constant;
         let margin = run.survey.rounding + 4.0 * f64::EPSILON * (bound - run.survey.floor).abs();
-        let could_be_whole = (0.25..4.0 * f64::EPSILON * network::EXACT_INTEGERS).contains(&margin);
+        let could_be_whole = (0.25..4.0 * f64::EPSILON * EXACT_INTEGERS).contains(&margin);
         let is_exact = !bound.is_finite() || could_be_whole && run.grain() >= 1.0;
         let margin = if is_exact { 0.0 } else { margin };
         run.raise(Certificate { bound: bound - margin, margin });
