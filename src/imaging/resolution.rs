@@ -17,9 +17,10 @@ pub const SUREST: f32 = 14.0;
 const USUAL_CELLS: f32 = 28.0;
 /// Nothing coarser than this many cells a side is believed.
 const FEWEST_CELLS: f32 = 6.0;
-/// The share of boundaries on an edge of the image is a third by chance, under 0.38 for a stride of
-/// 14, and over 0.48 for true outlines or a stride of 4. Over this range, moving them stops paying.
-const ON_EDGES: (f32, f32) = (0.38, 0.49);
+/// Of the contrast at a boundary and four nodes to either side, the share at the boundary is a third
+/// by chance, under 0.37 for a stride of 14, and over 0.4 for true outlines or a stride of 4. Over
+/// this range, moving the boundaries stops paying.
+const ON_EDGES: (f32, f32) = (0.355, 0.405);
 /// The share of boundaries that have one step nearby with most of the contrast is under 0.55 in
 /// photographs. Over this range, the image becomes clean enough to be believed anyway.
 const CLEAN_STEPS: (f32, f32) = (0.55, 0.75);
@@ -43,6 +44,8 @@ pub struct Resolution {
     pub extent: f32,
     /// The share of the changes of label that the very next node undoes or changes again, about.
     pub speckle: f32,
+    /// The number of labels that would give two nodes the same chance to agree, if equally common.
+    pub variety: f32,
     /// Whether the labels come in blocks, so that they cannot follow the image's edges.
     pub has_blocks: bool,
 }
@@ -121,7 +124,7 @@ impl Sample {
     pub fn resolution(&self, ranking: &impl Ranking) -> Resolution {
         let runs = self.lines.iter().flat_map(|line| gaps(line.crossings()));
         let mut runs = Vec::from_iter(runs);
-        let (ramp, lattice) = (self.ramp(ranking), self.lattice());
+        let (ramp, lattice, variety) = (self.ramp(ranking), self.lattice(), self.variety());
         // Few regions are thinner than a cell.
         let thinnest = quantile(&mut runs, 0.25).unwrap_or(self.side);
         let has_blocks = ramp == 1.0 && lattice >= 3.0;
@@ -130,11 +133,14 @@ impl Sample {
             false if ramp > 1.0 => ramp.min(1.0 + 2.0 * (thinnest - 1.0)),
             false => thinnest.min(self.side / USUAL_CELLS),
         };
+        let stride = stride.min(self.side / FEWEST_CELLS).max(1.0);
+        let margin = quantile(&mut self.margins.clone(), 0.5).unwrap_or(0.0);
         Resolution {
             has_blocks,
-            stride: stride.min(self.side / FEWEST_CELLS).max(1.0),
-            margin: quantile(&mut self.margins.clone(), 0.5).unwrap_or(0.0),
-            extent: self.extent(),
+            stride,
+            variety,
+            margin,
+            extent: self.extent(variety),
             speckle: if self.differing(1) > 0.0 {
                 2.0 - self.differing(2) / self.differing(1)
             } else {
@@ -189,13 +195,17 @@ impl Sample {
         differ as f32 / all.max(1) as f32
     }
 
-    fn extent(&self) -> f32 {
+    fn variety(&self) -> f32 {
         let mut labels =
             Vec::from_iter(self.lines.iter().flat_map(|line| line.winners.iter().step_by(7)));
         labels.sort_unstable();
         let shares =
             labels.chunk_by(|a, b| a == b).map(|same| same.len() as f32 / labels.len() as f32);
-        let by_chance = 1.0 - shares.map(|share| share * share).sum::<f32>();
+        shares.map(|share| share * share).sum::<f32>().recip().clamp(1.0, labels.len().max(1) as f32)
+    }
+
+    fn extent(&self, variety: f32) -> f32 {
+        let by_chance = 1.0 - variety.recip();
         let halfway = (self.differing(1) + by_chance) / 2.0;
         let lag =
             lags().find(|&lag| lag as f32 > self.side / 2.0 || self.differing(lag) >= halfway);
@@ -204,7 +214,9 @@ impl Sample {
 
     /// From 0 if the boundaries already lie on the image's edges, to 1 if they do so only by chance.
     pub fn misplacement(&self, image: &Image) -> f32 {
-        let (crossings, mut on_edges, mut clean) = (self.crossings(), 0, 0);
+        /// A contrast that is only rounding.
+        const FLAT: f32 = 1e-6;
+        let (crossings, mut on_edges, mut clean) = (self.crossings(), 0.0, 0.0);
         for &(line, at) in &crossings {
             // The squared steps from five before the boundary to five after it.
             let squares: [f32; 11] = std::array::from_fn(|offset| {
@@ -214,14 +226,12 @@ impl Sample {
             });
             let [before, near, after] = [0, 4, 8]
                 .map(|at| squares[at..at + 3].iter().map(|square| square.sqrt()).sum::<f32>());
-            on_edges += usize::from(near > before.max(after));
+            on_edges += (near + FLAT) / (before + near + after + 3.0 * FLAT);
             clean +=
-                usize::from(2.0 * squares.into_iter().fold(0.0, f32::max) > squares.iter().sum());
+                f32::from(2.0 * squares.into_iter().fold(0.0, f32::max) > squares.iter().sum());
         }
-        let level = |count: usize, (low, high): (f32, f32)| {
-            ((count as f32 / crossings.len().max(1) as f32 - low) / (high - low)).clamp(0.0, 1.0)
-        };
-        (1.0 - level(on_edges, ON_EDGES)).max(level(clean, CLEAN_STEPS))
+        let count = crossings.len().max(1) as f32;
+        (1.0 - level(on_edges / count, ON_EDGES)).max(level(clean / count, CLEAN_STEPS))
     }
 
     /// Enough of the places where the label changes for a mean over them.
@@ -231,6 +241,11 @@ impl Sample {
         let all = Vec::from_iter(all);
         spread(all.len(), ENOUGH).map(|index| all[index]).collect()
     }
+}
+
+/// How far `value` has come from `low` to `high`, from 0 to 1.
+pub fn level(value: f32, (low, high): (f32, f32)) -> f32 {
+    ((value - low) / (high - low)).clamp(0.0, 1.0)
 }
 
 /// 1, 2, 3 and so on, and later in steps of an eighth.

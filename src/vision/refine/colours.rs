@@ -4,20 +4,22 @@
 //! photograph that gives brightness and two boosted colour differences, much as Lab does. It also
 //! serves any other channels, in any order and units.
 
-use super::field::Shape;
-use super::tuning::{BANDWIDTH, LEAST_VARIANCE};
+use super::field::{Grid, Shape};
+use super::tuning::{LEAST_VARIANCE, NOISE};
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::imaging::image::Image;
 use crate::imaging::pixels::is_kept;
 use crate::imaging::spread;
-use crate::vision::TASK;
+use crate::vision::{TASK, vectorised};
 
 pub type Colour = [f32; 3];
 
 /// Pairs of pixels that the statistics are taken from.
 const PAIRS: usize = 2048;
+/// The weight of a like neighbour in a mean of three.
+const SIDE_WEIGHT: f32 = 1.0 / 3.0;
 
 #[inline(always)]
 pub fn squared_distance(a: Colour, b: Colour) -> f32 {
@@ -36,14 +38,14 @@ pub fn pairs(shape: Shape, lags: Shape, is_kept: impl Fn(usize) -> bool) -> Vec<
     pairs.filter(|pair| is_kept(pair.1)).take(limit).collect()
 }
 
-/// Scaled so that pixels `lags` apart typically differ by about 3, and like ones by less than 1.
-pub fn colours(image: &Image, shape: Shape, lags: Shape, mask: &[bool]) -> Result<Vec<Colour>> {
+/// Scaled so that pixels `lags` apart typically differ by `1 / bandwidth`.
+pub fn colours(image: &Image, Grid { shape, mask, .. }: Grid, lags: Shape, bandwidth: f32) -> Result<Vec<Colour>> {
     let pairs = pairs(shape, lags, |node| is_kept(mask, node));
     let difference = |&(a, b): &(usize, usize)| {
         Vec::from_iter(image.at(a).iter().zip(image.at(b)).map(|(a, b)| f64::from(a - b)))
     };
     memory::check_fits("the image's statistics", 8.0 * (pairs.len() * image.channels) as f64)?;
-    let axes = main_axes(pairs.iter().map(difference).collect(), image.channels);
+    let axes = main_axes(pairs.iter().map(difference).collect(), image.channels, bandwidth);
     let mut colours = memory::zeroed::<Colour>("the colours", shape.iter().product())?;
     map_each(
         colours.chunks_mut(TASK).zip(image.values.chunks(TASK * image.channels)),
@@ -59,8 +61,41 @@ pub fn colours(image: &Image, shape: Shape, lags: Shape, mask: &[bool]) -> Resul
     Ok(colours)
 }
 
+/// Averages each colour with those of its like neighbours along `axis`, which steps survive.
+pub fn denoised(colours: &[Colour], grid: Grid, axis: usize) -> Result<Vec<Colour>> {
+    let Grid { shape, mask, interrupt, .. } = grid;
+    let (width, step, noise) = (shape[2], shape[axis + 1..].iter().product::<usize>(), NOISE);
+    let mut means = memory::zeroed::<Colour>("the colours", colours.len())?;
+    let rows = TASK.div_ceil(width);
+    map_each(means.chunks_mut(rows * width).enumerate(), |(task, means)| {
+        for (means, first) in means.chunks_mut(width).zip((task * rows * width..).step_by(width)) {
+            means.copy_from_slice(&colours[first..][..width]);
+            let (place, ends) = (first / step % shape[axis], usize::from(axis == 2));
+            if axis < 2 && (place == 0 || place + 1 == shape[axis]) || width <= 2 * ends {
+                continue;
+            }
+            let (means, first) = (&mut means[ends..width - ends], first + ends);
+            let sides = [first - step, first + step].map(|at| &colours[at..][..means.len()]);
+            vectorised!(|_| for (at, own) in means.iter_mut().enumerate() {
+                let (before, after, centre) = (sides[0][at], sides[1][at], *own);
+                let a = SIDE_WEIGHT * noise / (noise + squared_distance(centre, before));
+                let b = SIDE_WEIGHT * noise / (noise + squared_distance(centre, after));
+                for k in 0..3 {
+                    own[k] += a * (before[k] - centre[k]) + b * (after[k] - centre[k]);
+                }
+            });
+            for (own, node) in means.iter_mut().zip(first..).take(mask.len()) {
+                if !(mask[node - step] && mask[node + step]) {
+                    *own = colours[node];
+                }
+            }
+        }
+    });
+    interrupt.check().map(|()| means)
+}
+
 /// What each channel adds to the colour.
-fn main_axes(mut differences: Vec<Vec<f64>>, channels: usize) -> Vec<Colour> {
+fn main_axes(mut differences: Vec<Vec<f64>>, channels: usize, bandwidth: f32) -> Vec<Colour> {
     const POWER_STEPS: usize = 8;
     let units =
         Vec::from_iter((0..channels).map(|c| typical(differences.iter().map(|d| d[c].abs()))));
@@ -96,7 +131,7 @@ fn main_axes(mut differences: Vec<Vec<f64>>, channels: usize) -> Vec<Colour> {
         let parts = found.iter().zip(&gains).map(|((axis, _), gain)| (gain * dot(d, axis)).powi(2));
         parts.sum::<f64>().sqrt()
     };
-    let unit = f64::from(BANDWIDTH) * typical(differences.iter().map(length));
+    let unit = f64::from(bandwidth) * typical(differences.iter().map(length));
     let part = |c: usize, k: usize| {
         found.get(k).map_or(0.0, |(axis, _)| axis[c] * gains[k] / units[c] / unit)
     };

@@ -15,6 +15,17 @@ use crate::vision::{TASK, update_each, vectorised};
 /// Every grid has three axes here. A signal or an image has leading ones of length 1.
 pub type Shape = [usize; 3];
 
+/// One image's nodes.
+#[derive(Clone, Copy)]
+pub struct Grid<'a> {
+    pub shape: Shape,
+    /// Relative to the finest.
+    pub spacing: [f32; 3],
+    /// Empty if all are kept.
+    pub mask: &'a [bool],
+    pub interrupt: &'a Interrupt,
+}
+
 #[derive(Clone)]
 pub struct Field {
     pub shape: Shape,
@@ -41,6 +52,13 @@ impl Field {
 
     pub fn update(&mut self, change: impl Fn(usize, &mut Shortlist) + Sync) {
         update_each(&mut self.lists, change);
+    }
+
+    /// Raises the probabilities to a power, which multiplies their logits.
+    pub fn raise(&mut self, power: f32) {
+        if power != 1.0 {
+            self.update(|_, list| list.raise(power));
+        }
     }
 
     /// The field on a grid of `shape` that covers the same space.

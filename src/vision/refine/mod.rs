@@ -14,9 +14,9 @@ use std::sync::atomic::AtomicBool;
 
 use ndarray::{ArrayD, ArrayViewD};
 
-use self::field::{Field, Ranked, Shape, centres};
-use self::shortlist::{Shortlist, normalised};
-use self::stages::{Grid, Weighed};
+use self::field::{Field, Grid, Ranked, Shape, centres};
+use self::shortlist::Shortlist;
+use self::stages::Weighed;
 use crate::base::arrays::{copy_checked, map_each};
 use crate::base::error::{Result, ensure, refuse, tuple};
 use crate::base::memory;
@@ -108,9 +108,9 @@ impl<'a> Refinement<'a> {
         };
         self.refine(guess, Some(labels), |list, strength, row| {
             // Neighbours repeat each other's evidence, so the marginals are far too sure.
-            let weights =
-                normalised(list.weights.map(|weight| weight.powf(strength.max(1.0).recip())));
-            for (label, weight) in (Shortlist { weights, ..*list }).entries() {
+            let mut list = *list;
+            list.raise(strength.max(1.0).recip());
+            for (label, weight) in list.entries() {
                 row.get_mut(label as usize).into_iter().for_each(|to| *to = weight);
             }
         })

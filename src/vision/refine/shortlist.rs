@@ -100,6 +100,13 @@ impl Shortlist {
         *self = Self { weights: normalised(kept.weights), ..kept };
     }
 
+    /// Raises the weights to a positive power, and makes the sum 1.
+    pub fn raise(&mut self, power: f32) {
+        let most = greater(greatest(self.weights), f32::MIN_POSITIVE);
+        let raised = |share: f32| if share == 0.0 || share == 1.0 { share } else { share.powf(power) };
+        self.weights = normalised(self.weights.map(|weight| raised(weight / most)));
+    }
+
     /// The id of the heaviest label, and its lead over the next.
     #[inline(always)]
     pub fn winner(&self) -> (u32, f32) {

@@ -1,27 +1,15 @@
 //! From one image's ranked scores to its marginals.
 
-use super::colours::{Colour, colours};
+use super::colours::{Colour, colours, denoised};
 use super::evidence::{Examples, Range};
-use super::field::{Field, Ranked, Shape, centres};
+use super::field::{Field, Grid, Ranked, Shape, centres};
 use super::marginals::Propagation;
 use super::tuning::*;
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::threads::Interrupt;
 use crate::imaging::image::Image;
 use crate::imaging::pixels::is_kept;
 use crate::imaging::resolution::{Ranking, Resolution, Sample};
-
-/// One image's nodes.
-#[derive(Clone, Copy)]
-pub struct Grid<'a> {
-    pub shape: Shape,
-    /// Relative to the finest.
-    pub spacing: [f32; 3],
-    /// Empty if all are kept.
-    pub mask: &'a [bool],
-    pub interrupt: &'a Interrupt,
-}
 
 /// One image, with weights that combine its scores and its colours.
 pub struct Weighed {
@@ -37,17 +25,20 @@ impl Weighed {
     /// `scores` may lie on a coarser grid.
     pub fn new(scores: Ranked, image: Image, grid: Grid) -> Result<Self> {
         let (resolution, stride) = resolution(&scores, grid);
-        let margin = resolution.margin.max(1e-6);
-        let wanted = ByStride { fine: margin.max(LEAST_MARGIN), coarse: MARGIN };
+        let (margin, variety) = (resolution.margin.max(1e-6), resolution.variety);
+        let wanted = ByStride { fine: margin.max(LEAST_MARGIN), coarse: MARGIN.at(variety) };
         let scores = scores.into_field(wanted.at(coarseness(stride)) / margin);
         let is_coarse = coarseness(stride) > 0.0;
         let misplacement = if is_coarse { misplacement(&scores, &image, grid)? } else { 1.0 };
-        let stride = stride.map(|stride| resolution.lessened(stride, misplacement));
+        let (given, stride) = (stride, stride.map(|each| resolution.lessened(each, misplacement)));
         let coarseness = coarseness(stride);
-        let colours = colours(&image, grid.shape, stride.map(|s| s.ceil() as usize), grid.mask)?;
+        let mut colours = colours(&image, grid, stride.map(|s| s.ceil() as usize), BANDWIDTH.at(variety))?;
         drop(image);
+        for axis in (0..3).filter(|&axis| stride[axis] >= COARSE_STRIDE) {
+            colours = denoised(&colours, grid, axis)?;
+        }
 
-        let prior = blurred(scores, grid, stride)?;
+        let prior = blurred(scores, grid, stride, longest(given) / longest(stride))?;
         let strength = ByStride {
             fine: Resolution { stride: 1.0, ..resolution }.strength(),
             coarse: STRENGTH * longest(stride).sqrt(),
@@ -55,14 +46,14 @@ impl Weighed {
         let field = pruned(&prior, grid, coarseness)?;
         let mut weighed = Self { field, colours, coarseness, strength: strength.at(coarseness) };
         if coarseness > 0.0 {
-            let examples = weighed.examples(&prior, grid, stride)?;
+            let examples = weighed.examples(&prior, grid, stride, variety)?;
             examples.weigh(&mut weighed.field, &weighed.colours, grid.interrupt)?;
         }
         Ok(weighed)
     }
 
     /// Labels a small copy of the image, again and again with the colours of its last labels.
-    fn examples(&self, prior: &Field, grid: Grid, stride: [f32; 3]) -> Result<Examples> {
+    fn examples(&self, prior: &Field, grid: Grid, stride: [f32; 3], variety: f32) -> Result<Examples> {
         let Grid { shape, spacing, interrupt, .. } = grid;
         let small = divided(shape, stride.map(|s| (s / EXAMPLE_NODES).max(s.min(2.0))));
         let (colours, mask) =
@@ -73,8 +64,8 @@ impl Weighed {
             let nearness = (longest(own) / spacing[axis]).max(own[axis]) / longest(stride);
             LEARNING_STRENGTH * self.strength * nearness
         });
-        let ranges =
-            [NEAR, FAR].map(|range| Range { power: self.coarseness * range.power, ..range });
+        let ranges = [(NEAR, 1.0), (FAR, VOTE.at(variety))]
+            .map(|(range, share)| Range { power: self.coarseness * share * range.power, ..range });
         let mut propagation = Propagation::new(&start, &colours, strengths, LEARNING_ACROSS_EDGES)?;
         let mut examples = Examples::new(&start, &colours, own, &ranges)?;
         for _ in 0..ROUNDS {
@@ -141,10 +132,14 @@ fn misplacement(scores: &Field, image: &Image, grid: Grid) -> Result<f32> {
 }
 
 /// The scores' probabilities, spread over the distance by which they may be misplaced.
-fn blurred(scores: Field, Grid { shape, interrupt, .. }: Grid, stride: [f32; 3]) -> Result<Field> {
+///
+/// Scores that are `precision` times as exact as their own stride are made that much surer.
+fn blurred(scores: Field, grid: Grid, stride: [f32; 3], precision: f32) -> Result<Field> {
+    let Grid { shape, interrupt, .. } = grid;
     let (narrow, height) = (NARROW.at(coarseness(stride)), WIDE_HEIGHT.at(coarseness(stride)));
     let small = divided(shape, stride.map(|stride| stride / PRIOR_NODES));
-    let scores = if small == scores.shape { scores } else { scores.resized(small, interrupt)? };
+    let mut scores = if small == scores.shape { scores } else { scores.resized(small, interrupt)? };
+    scores.raise(precision);
     let stride = [0, 1, 2].map(|axis| stride[axis] * small[axis] as f32 / shape[axis] as f32);
     let bell = |x: f32| (-0.5 * (x * x).min(100.0)).exp();
     let kernel = |axis: usize, distance: f32| {
