@@ -1,20 +1,21 @@
 """Scores and times `vision.refine` against DenseCRF, and the ready-made terms' defaults.
 
-    python benches/refine.py DATA [sets] [variants] [terms] [brain] [size]
+    python benches/refine.py DATA [size] [sets] [variants] [terms] [brain]
 
-docs/refine.md describes the folder DATA. Needs hypermrf[vision] and pydensecrf2.
+docs/refine.md describes the folder DATA. Needs hypermrf[vision], OpenCV and pydensecrf2.
 """
 
 import resource
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage, special
-from vision import print_tables
+from skimage import data
+from vision import peak_bytes, print_tables
 
 from hypermrf import Model, vision
 
@@ -42,6 +43,12 @@ def in_blocks(truth: np.ndarray, count: int, side: int) -> np.ndarray:
     return trusted(complete(truth)[np.ix_(*centres)], count, 0.7)
 
 
+def resized(planes: np.ndarray, shape: Sequence[int], kind: int = Image.BILINEAR) -> np.ndarray:
+    return np.array(
+        [Image.fromarray(each).resize(shape[::-1], kind) for each in planes.astype("f4")]
+    )
+
+
 def read_set(folder: Path, name: str) -> list[Scene]:
     scenes = []
     for path in sorted((folder / "refine" / name).glob("*.image.png")):
@@ -49,10 +56,8 @@ def read_set(folder: Path, name: str) -> list[Scene]:
         if name == "masks":
             probabilities = in_blocks(truth, 21, 16)
         else:
-            low = np.load(str(path).replace(".image.png", ".logits.npy")).astype("f4")
-            planes = [Image.fromarray(low[..., label]) for label in range(low.shape[-1])]
-            logits = [np.array(each.resize(truth.shape[::-1], Image.BILINEAR)) for each in planes]
-            probabilities = special.softmax(logits, 0)
+            logits = np.load(str(path).replace(".image.png", ".logits.npy"))
+            probabilities = special.softmax(resized(np.moveaxis(logits, -1, 0), truth.shape), 0)
         scenes.append((np.array(Image.open(path)), truth, probabilities))
     return scenes
 
@@ -108,19 +113,35 @@ def sets(folder: Path) -> Iterator[str]:
         yield " | ".join([name, quality(measure(argmax, scenes)), *cells])
 
 
+def simulated(truth: np.ndarray, count: int, stride: int, is_exact: bool = False) -> np.ndarray:
+    """A network that sees the truth in cells, and unless it is exact, displaced and with noise."""
+    random, labels = np.random.default_rng(stride), complete(truth)
+    cells, errs = [round(side / stride) for side in truth.shape], not is_exact
+    shifts = random.normal(0, errs * stride / 4, (2, cells[0] // 2, cells[1] // 2))
+    places = np.indices(truth.shape) + resized(shifts, truth.shape)
+    labels = ndimage.map_coordinates(labels, places, order=0, mode="nearest")
+    shares = resized(trusted(labels, count, 1), cells, Image.BOX)
+    return special.softmax(resized(random.normal(6 * shares, errs * 0.8), truth.shape), 0)
+
+
 def variants(folder: Path) -> Iterator[str]:
     random = np.random.default_rng(0)
     changes: dict[str, Callable[..., tuple[np.ndarray, np.ndarray]]] = {
         "logits times 0.3": lambda image, truth, p: (image, special.softmax(0.3 * np.log(p), 0)),
         "hard mask": lambda image, truth, p: (image, trusted(p.argmax(0), len(p), 1)),
         "grey image": lambda image, truth, p: (image.mean(-1), p),
-        "image with noise 25": lambda image, truth, p: (random.normal(image, 25), p),
-        "truth in blocks of 8": lambda image, truth, p: (image, in_blocks(truth, len(p), 8)),
+        "image with noise 40": lambda image, truth, p: (random.normal(image, 40), p),
+        "blank image": lambda image, truth, p: (0 * image, p),
+        "truth in blocks of 4": lambda image, truth, p: (image, in_blocks(truth, len(p), 4)),
         "truth in blocks of 32": lambda image, truth, p: (image, in_blocks(truth, len(p), 32)),
+        "simulated stride 4": lambda image, truth, p: (image, simulated(truth, len(p), 4)),
+        "simulated stride 8": lambda image, truth, p: (image, simulated(truth, len(p), 8)),
+        "simulated stride 32": lambda image, truth, p: (image, simulated(truth, len(p), 32)),
+        "exact, stride 16": lambda image, truth, p: (image, simulated(truth, len(p), 16, True)),
         "truth itself": lambda image, truth, p: (image, trusted(complete(truth), len(p), 0.95)),
     }
-    yield "input | objects: argmax | refine | streets: argmax | refine"
-    both = [read_set(folder, name) for name in ("objects", "streets")]
+    yield "every third image | objects: argmax | refine | streets: argmax | refine"
+    both = [read_set(folder, name)[::3] for name in ("objects", "streets")]
     for title, change in changes.items():
         cells = [title]
         for scenes in both:
@@ -174,17 +195,17 @@ def brain(folder: Path) -> Iterator[str]:
         yield " | ".join([f"{noise:.0%}", *cells[:2], f"{seconds:.2f}", *cells[2:]])
 
 
-def size(folder: Path) -> Iterator[str]:
-    """Run it alone, since the memory is the process's peak."""
+def size(_: Path) -> Iterator[str]:
+    """It comes first, since the memory is the process's peak."""
     yield "150 classes of random logits on 1920x1080 | seconds | MB beyond the input"
-    image = np.array(Image.fromarray(read_set(folder, "streets")[0][0]).resize((1920, 1080)))
+    image = np.array(Image.fromarray(data.astronaut()).resize((1920, 1080)))
     logits = np.random.default_rng(0).standard_normal((150, 270, 480), "f4")
     with open("/proc/self/statm") as pages:
         before = int(pages.read().split()[1]) * resource.getpagesize()
     for stride in (16, 8, 4):
         start = time.perf_counter()
         vision.refine(image, logits[:, : 1080 // stride, : 1920 // stride], channel_axis=0)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before
+        peak = peak_bytes() - before
         yield f"stride {stride} | {time.perf_counter() - start:.2f} | {peak / 1e6:.0f}"
 
 

@@ -1,11 +1,12 @@
-"""Scores and times `hypermrf.vision` against best-tuned total variation and OpenCV's GrabCut.
+"""Scores and times `hypermrf.vision` against best-tuned total variation, SGBM and GrabCut.
 
-    python benches/vision.py DATA [denoise] [stereo] [segment]
+    python benches/vision.py DATA [large] [segment] [stereo] [denoise]
 
 docs/vision.md describes the folder DATA. Needs hypermrf[vision] and opencv-python-headless.
 """
 
 import argparse
+import resource
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,8 +15,10 @@ from typing import Any
 import cv2
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 from scipy.optimize import minimize_scalar
 from skimage import data
+from skimage.morphology import skeletonize
 from skimage.restoration import denoise_tv_chambolle
 
 from hypermrf import vision
@@ -72,6 +75,7 @@ def denoise(folder: Path) -> Iterator[str]:
         ("camera", data.camera(), 15),
         ("coins", data.coins(), 25),
         ("chelsea", data.chelsea(), 15),
+        ("grass", data.grass(), 5),
     ]:
         clean = image.astype(float)
         noisy = np.random.RandomState(0).normal(clean, sigma).round().clip(0, 255).astype(np.uint8)
@@ -87,7 +91,7 @@ def denoise(folder: Path) -> Iterator[str]:
 
 
 def stereo(folder: Path) -> Iterator[str]:
-    yield "scene | bad pixels | mean error | seconds | SGBM's seconds"
+    yield "scene | bad pixels | mean error | seconds | SGBM's seconds | the process's peak, MB"
     for name, (scale, max_disparity) in STEREO_SCENES.items():
         left, right, truth, visible = (
             read(folder / "stereo" / name / f"{part}.png")
@@ -95,9 +99,9 @@ def stereo(folder: Path) -> Iterator[str]:
         )
         disparity, seconds = timed(vision.stereo, left, right, max_disparity)
         errors = np.abs(disparity - truth / scale)[visible == 255]
-        yield f"{name} | {(errors > 1).mean():.2%} | {errors.mean():.2f} | {seconds:.2f} |"
+        yield f"{name} | {(errors > 1).mean():.2%} | {errors.mean():.2f} | {seconds:.2f} | |"
     *pair, truth = data.stereo_motorcycle()
-    for zoom in (1, 2, 4):
+    for zoom in (1, 2, 3):
         views = [
             cv2.resize(view, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) for view in pair
         ]
@@ -108,7 +112,7 @@ def stereo(folder: Path) -> Iterator[str]:
         small = disparity[zoom // 2 :: zoom, zoom // 2 :: zoom] / zoom
         errors = np.abs(small - truth)[np.isfinite(truth)]
         scores = f"{(errors > 1).mean():.2%} | {errors.mean():.2f}"
-        yield f"motorcycle, times {zoom} | {scores} | {seconds:.2f} | {rival:.3f}"
+        yield f"motorcycle, times {zoom} | {scores} | {seconds:.2f} | {rival:.3f} | {peak_bytes() / 1e6:.0f}"
 
 
 def grabcut(image: np.ndarray, scribbles: np.ndarray) -> np.ndarray:
@@ -119,27 +123,56 @@ def grabcut(image: np.ndarray, scribbles: np.ndarray) -> np.ndarray:
     return np.where(np.isin(mask, [cv2.GC_FGD, cv2.GC_PR_FGD]), 1, 2)
 
 
+def strokes(region: np.ndarray) -> np.ndarray:
+    """Scribbles along the middle of a region, at least 12 pixels from its border."""
+    depth = ndimage.distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
+    return skeletonize(depth > min(12, depth.max() / 2))
+
+
+def scribbled(scene: Path) -> list[np.ndarray]:
+    image, scribbles, truth = (read(scene / f"{n}.png") for n in ("image", "scribbles", "truth"))
+    return [image, scribbles, np.select([truth == 255, truth == 0], [1, 2])]
+
+
+def error(labels: np.ndarray, truth: np.ndarray) -> float:
+    return (labels != truth)[truth > 0].mean()
+
+
 def segment(folder: Path) -> Iterator[str]:
-    yield "scene | error | seconds | GrabCut's error | GrabCut's seconds"
-    rows = {}
+    yield "scenes | error | seconds | GrabCut's error | GrabCut's seconds"
+    groups = {path.name: [scribbled(path)] for path in sorted((folder / "segment").iterdir())}
+    others = []
+    for path in sorted((folder / "refine/objects").glob("*.image.png")):
+        if path.name.removesuffix(".image.png") not in groups:
+            truth = read(path.with_name(path.name.replace(".image.", ".truth.")))
+            regions = [truth == 1, truth == 0]
+            scribbles = np.select([strokes(region) for region in regions], [1, 2])
+            others.append([read(path), scribbles, np.select(regions, [1, 2])])
+    for name, scenes in {**groups, f"{len(others)} others, scribbled by program": others}.items():
+        cells = [name]
+        for method in (vision.segment, grabcut) if scenes else ():
+            runs = [(*timed(method, image, marks), truth) for image, marks, truth in scenes]
+            means = np.mean([(error(labels, truth), spent) for labels, spent, truth in runs], 0)
+            cells.append("{:.2%} | {:.2f}".format(*means))
+        yield " | ".join(cells)
+
+
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def large(folder: Path) -> Iterator[str]:
+    """It comes first, since the memory is the process's peak."""
+    yield "segment on 12 megapixels | error | seconds | the process's peak, MB"
     for scene in sorted((folder / "segment").iterdir()):
+        kinds = cv2.INTER_CUBIC, cv2.INTER_NEAREST, cv2.INTER_NEAREST
         image, scribbles, truth = (
-            read(scene / f"{part}.png") for part in ("image", "scribbles", "truth")
+            cv2.resize(each.astype(np.uint8), (4000, 3000), interpolation=kind)
+            for each, kind in zip(scribbled(scene), kinds, strict=True)
         )
-        rows[scene.name] = []
-        for method in (vision.segment, grabcut):
-            labels, seconds = timed(method, image, scribbles, repeats=3)
-            rows[scene.name] += [((labels == 1) != (truth == 255))[truth != 128].mean(), seconds]
-    rows["mean"] = np.mean(list(rows.values()), 0)
-    for name, row in rows.items():
-        yield "{} | {:.2%} | {:.2f} | {:.2%} | {:.2f}".format(name, *row)
-    image, scribbles, truth = (
-        cv2.resize(each, (4000, 3000), interpolation=kind)
-        for each, kind in [(image, cv2.INTER_CUBIC), (scribbles, 0), (truth, 0)]
-    )
-    labels, seconds = timed(vision.segment, image, scribbles)
-    error = ((labels == 1) != (truth == 255))[truth != 128].mean()
-    yield f"{scene.name} on 12 megapixels | {error:.2%} | {seconds:.2f} | |"
+        labels, seconds = timed(vision.segment, image, scribbles)
+        yield f"{scene.name} | {error(labels, truth):.2%} | {seconds:.2f} | {peak_bytes() / 1e6:.0f}"
+        del labels
 
 
 def print_tables(about: str, tables: list[Callable[[Path], Iterator[str]]]) -> None:
@@ -157,4 +190,4 @@ def print_tables(about: str, tables: list[Callable[[Path], Iterator[str]]]) -> N
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, [denoise, stereo, segment])
+    print_tables(__doc__, [large, segment, stereo, denoise])

@@ -16,6 +16,16 @@ impl Patterns {
     /// divided by its number of nodes, since as many windows hold each node. Any other fragment
     /// costs as if it were half as common as the rarest of those.
     ///
+    /// ```
+    /// use hypermrf::{Model, Options, Patterns, Placement, ndarray::array};
+    ///
+    /// let prior = Patterns::from_examples(&[array![0, 1, 0, 1, 0, 1].view()], &[2], 10)?;
+    /// let mut model = Model::new(array![[0.0, 9.0], [0.0, 0.1], [0.0, 9.0]].view())?;
+    /// model.add(prior, Placement::window([2]))?;
+    /// assert_eq!(model.solve(&Options::default())?.labels, array![0, 1, 0].into_dyn());
+    /// # Ok::<(), hypermrf::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If there is no example, one is smaller than the window, or a size is 0.

@@ -25,6 +25,10 @@ const ON_EDGES: (f32, f32) = (0.355, 0.405);
 /// photographs. Over this range, the image becomes clean enough to be believed anyway.
 const CLEAN_STEPS: (f32, f32) = (0.55, 0.75);
 
+/// Differences across a boundary add up by this factor more than independent noise does. It is 2 or
+/// more in photographs. Without an image to follow, smoothing would only shrink regions.
+const STRUCTURED: (f32, f32) = (1.2, 1.5);
+
 /// What the estimate needs to know of the scores.
 pub trait Ranking {
     /// A node's cheapest label, and by how much it is; `None` if the node is left out.
@@ -201,7 +205,11 @@ impl Sample {
         labels.sort_unstable();
         let shares =
             labels.chunk_by(|a, b| a == b).map(|same| same.len() as f32 / labels.len() as f32);
-        shares.map(|share| share * share).sum::<f32>().recip().clamp(1.0, labels.len().max(1) as f32)
+        shares
+            .map(|share| share * share)
+            .sum::<f32>()
+            .recip()
+            .clamp(1.0, labels.len().max(1) as f32)
     }
 
     fn extent(&self, variety: f32) -> f32 {
@@ -232,6 +240,23 @@ impl Sample {
         }
         let count = crossings.len().max(1) as f32;
         (1.0 - level(on_edges / count, ON_EDGES)).max(level(clean / count, CLEAN_STEPS))
+    }
+
+    /// From 0 if the image is blank or mere noise around the boundaries, to 1 if it shows anything.
+    pub fn structure(&self, image: &Image, stride: f32) -> f32 {
+        let reach = (stride as usize).clamp(4, 16);
+        let (mut together, mut apart) = (0.0, f32::MIN_POSITIVE);
+        for (line, at) in self.crossings() {
+            let pixel = |place: usize| image.at(line.node(place.min(line.winners.len() - 1)));
+            for channel in 0..image.channels {
+                let rises = (0..reach).map(|far| {
+                    pixel(at + 1 + far)[channel] - pixel(at.saturating_sub(far))[channel]
+                });
+                together += rises.clone().sum::<f32>().abs();
+                apart += rises.map(f32::abs).sum::<f32>();
+            }
+        }
+        level(together / apart * (reach as f32).sqrt(), STRUCTURED)
     }
 
     /// Enough of the places where the label changes for a mean over them.

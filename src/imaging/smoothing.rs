@@ -22,7 +22,8 @@ const LEAST_CONTRAST: f64 = 1e-12;
 const NOISE_STRENGTHS: (f32, f32) = (0.7, 3.0);
 /// With less speckle than this there is less noise to remove, and the strength falls in step.
 const SPECKLED: f32 = 0.3;
-/// Against blobs, it is this times the stride times the margin: enough to round off a cell.
+/// Against blobs, it is this times the stride times the margin: enough to round off a cell. A
+/// network's small regions are real, so there it is divided by the number of labels in view.
 const BLOB_STRENGTH: f32 = 0.25;
 /// A patch's strength, as a share of an edge's.
 const PATCH_SHARE: f64 = 0.2;
@@ -32,13 +33,26 @@ const PATCH_SHARE: f64 = 0.2;
 /// A clique's weight is `0.2 + 0.8 * exp(-contrast / (2 * mean contrast))`, where the contrast is
 /// the variance of its pixels. Each image of a batch has its own mean, and masked pixels are not
 /// read.
+///
+/// ```
+/// use hypermrf::{Model, Options, Scores, Smoothing, ndarray::array};
+///
+/// // The scores doubt the third and the fourth node, and the image has its edge between them.
+/// let (logits, image) = (array![-3.0, -3.0, 0.2, -0.2, 3.0, 3.0], array![9u8, 8, 9, 70, 71, 70]);
+/// let mut model = Model::from_scores(&Scores::logits(logits.view(), None)?, None)?;
+/// let smoothing = Smoothing { image: Some(image.view().into()), ..Smoothing::default() };
+/// model.add_edges(&Smoothing { strength: Some(2.0), ..smoothing.clone() }, false)?;
+/// model.add_patches(&smoothing, 3)?;
+/// assert_eq!(model.solve(&Options::default())?.labels, array![0, 0, 0, 1, 1, 1].into_dyn());
+/// # Ok::<(), hypermrf::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Smoothing<'a> {
     /// One number per node, or several on a first or last axis. Its scale makes no difference.
     /// Without one, every weight is 1.
     pub image: Option<Pixels<'a>>,
     /// What a clique of like pixels pays for mixing labels. By default it suits the unary costs,
-    /// taken as log-probabilities: about 1 for noise among thin regions, and 10 or more for a
+    /// taken as log-probabilities: about 1 for noise among thin regions, and 3 to 20 for a
     /// network's blobs.
     pub strength: Option<f64>,
     /// The distance between neighbours along each axis, without the batch axes, in any unit.
@@ -59,7 +73,8 @@ impl Resolution {
     pub(crate) fn strength(&self) -> f32 {
         let against_noise = self.extent.ln().clamp(NOISE_STRENGTHS.0, NOISE_STRENGTHS.1);
         let against_noise = against_noise * (self.speckle / SPECKLED).clamp(0.1, 1.0);
-        against_noise.max(BLOB_STRENGTH * (self.stride - 1.0) * self.margin)
+        let against_blobs = BLOB_STRENGTH * (self.stride - 1.0) * self.margin;
+        against_noise.max(against_blobs / if self.has_blocks { 1.0 } else { self.variety })
     }
 }
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -5,8 +7,8 @@ from scipy import ndimage, special
 from skimage import data
 
 from hypermrf import Model
+from hypermrf.cli import main
 from hypermrf.vision import refine
-from hypermrf.vision._files import refine_files
 
 PALETTE = np.array([(90, 120, 80), (190, 150, 110), (40, 50, 130)])
 
@@ -97,15 +99,19 @@ def test_a_photograph_is_cut_out_better_than_by_its_rough_mask():
     assert error(refine(photo, rough, channel_axis=None)[known], truth[known]) < 0.75 * before
 
 
-def test_a_good_mask_is_left_alone():
-    photo = data.coins()[100:220, :200]
-    truth = ndimage.binary_fill_holes(ndimage.median_filter(photo, 3) > 110)
-    assert error(refine(photo, truth, channel_axis=None), truth) < 0.003
+@pytest.mark.parametrize("blur", [0, 1, 4])
+def test_scores_whose_boundaries_lie_on_edges_are_left_alone(blur):
+    # Texture and soft edges, as in a photograph, would let colour move them to wrong places.
+    truth = scene(width=14)[1] == 1
+    photo = ndimage.gaussian_filter(45.0 * truth, 0.8) + data.grass()[:96, :120] / 5
+    depth = ndimage.distance_transform_edt(truth) - ndimage.distance_transform_edt(~truth)
+    scores = (depth / blur).clip(-4, 4) if blur else truth
+    assert error(refine(photo, scores, channel_axis=None), truth) < 0.001
 
 
 def test_an_image_that_says_nothing_does_no_harm():
     for image in [np.zeros(TRUTH.shape), np.random.default_rng(0).random(IMAGE.shape)]:
-        assert error(refine(image, SOFTMAX, channel_axis=0)) < 1.1 * RAW_ERROR
+        assert error(refine(image, SOFTMAX, channel_axis=0)) < 1.01 * RAW_ERROR
 
 
 def test_noisy_voxels_are_cleaned_as_well_as_by_the_best_potts_term():
@@ -221,14 +227,48 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("scores", [LOW, np.moveaxis(LOW, 0, -1), LOW[None]])
 def test_files_need_no_channel_axis(scores):
     np.save("scores.npy", scores)
-    refine_files("image.png", "scores.npy", "out.png")
+    assert main(["refine", "image.png", "scores.npy", "-o", "out.png"]) == 0
     assert np.array_equal(Image.open("out.png"), refine(IMAGE, LOW, channel_axis=0))
 
 
 @pytest.mark.usefixtures("folder")
 def test_a_painted_mask_keeps_its_colours():
     Image.fromarray(PALETTE[LOW.argmax(0)].astype("u1")).save("mask.png")
-    refine_files("image.png", "mask.png", "out.png")
+    assert main(["refine", "image.png", "mask.png", "-o", "out.png"]) == 0
     assert error(np.asarray(Image.open("out.png").convert("RGB")), PALETTE[TRUTH]) < 0.02
-    with pytest.raises(ValueError, match="loses nothing"):
-        refine_files("image.png", "mask.png", "out.jpg")
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_volume_takes_its_options_from_the_command_line():
+    volume, truth = scene((8, 32, 32), width=(1.5, 5, 5))
+    logits, mask = network(truth, (2, 4, 4))[0], volume[..., 0] > 30
+    for name, array in {"volume": volume, "logits": logits, "mask": mask}.items():
+        np.save(name, array)
+    options = "--channel-axis 0 --mask mask.npy --spacing 2,1,1 --probabilities --threads 1"
+    assert main(f"refine volume.npy logits.npy -o out.npy {options}".split()) == 0
+    same = {"channel_axis": 0, "mask": mask, "spacing": (2, 1, 1), "return_probabilities": True}
+    assert np.array_equal(np.load("out.npy"), refine(volume, logits, **same))
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("image.png low.npy -o out.jpg", "loses nothing"),
+        ("image.png low.npy -o out.png --probabilities", "need a .npy file"),
+        ("image.png low.npy -o image.png", "is an input"),
+        ("image.png low.npy -o out.png --spacing 1x1", "--spacing: expected numbers"),
+        ("image.png low.npy -o out.png --channel-axis 7", "channel_axis: is 7"),
+        ("image.png absent.npy -o out.png", "absent.npy"),
+        ("image.png empty.npy -o out.png", "empty.npy"),
+        ("empty.png low.npy -o out.png", "empty.png"),
+        ("image.png image.png -o out.png", "too many for a mask"),
+    ],
+)
+def test_mistakes_on_the_command_line_are_named(words, message, capsys):
+    np.save("low.npy", LOW)
+    Path("empty.npy").touch()
+    Path("empty.png").touch()
+    assert main(["refine", *words.split()]) == 1
+    assert message in capsys.readouterr().err
+    assert not list(Path().glob("out.*"))

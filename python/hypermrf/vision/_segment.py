@@ -26,6 +26,9 @@ _BAND = 3
 _PLAIN = 3.9
 # The cost of a class that is nowhere near the borders.
 _ABSENT = 100
+# The strength of the edges along the borders. In a large image, a 3x3 patch shows no more than a
+# pixel does, so the last solve has edges alone.
+_EDGES, _EDGES_ALONE = 8, 12
 
 
 @overload
@@ -76,7 +79,7 @@ def segment(
     labels = np.where(middle_seeds == UNMARKED, labels, middle_seeds)
     band = on_borders(labels, _BAND * step)
     labels, result = _with_fine_borders(
-        middle, middle_seeds, labels, remoteness, band, _BAND * step, threads
+        middle, middle_seeds, labels, remoteness, band, _BAND * step, threads, with_patches=True
     )
     if factor > 1:
         labels, result = _at_full_size(picture, seeds, labels, remoteness, factor, threads)
@@ -209,32 +212,36 @@ def _with_fine_borders(
     band: Mask,
     reach: int,
     threads: int | None,
+    with_patches: bool = False,
 ) -> tuple[Integers, Result]:
     """Solves again in `band`, with the appearance of what lies within `reach` of it."""
     # The fixed rim holds the cliques that reach into the band. One class has no border at all.
     solved = ndimage.maximum_filter(band, 5) if band.any() else seeds != UNMARKED
     beside = ndimage.maximum_filter(solved, 2 * reach + 1)
-    patches = sliding_window_view(np.pad(image, [(1, 1), (1, 1), (0, 0)], "edge"), (3, 3), (0, 1))
-    indices = range(remoteness.shape[-1])
-
-    unary, distances = np.zeros((2, *remoteness.shape), np.float32)
-    present = [index for index in indices if (beside & (labels == index)).any()]
-    colours = [image[beside & (labels == index)] for index in present]
-    queries = patches[solved].reshape(solved.sum(), -1)
-    costs, far = np.full((2, len(queries), len(indices)), _ABSENT, np.float32)
-    costs[:, present] = colour_costs(image[solved], colours)
-    for index in present:
-        own = beside & (labels == index)
-        sure = (own & ~band) | (seeds == index)
-        places = spread(np.argwhere(sure if sure.any() else own), PATCH_EXAMPLES)
-        examples = patches[tuple(places.T)].reshape(len(places), -1)
-        far[:, index] = patch_distances(queries, examples)
+    present = [k for k in range(remoteness.shape[-1]) if (beside & (labels == k)).any()]
+    costs = np.full((solved.sum(), remoteness.shape[-1]), _ABSENT, np.float32)
+    costs[:, present] = colour_costs(
+        image[solved], [image[beside & (labels == k)] for k in present]
+    )
+    unary = np.zeros(remoteness.shape, np.float32)
     unary[solved] = costs + 2 * remoteness[solved]
-    distances[solved] = np.minimum(far, far[:, present].max(1, keepdims=True))
 
     (box,) = ndimage.find_objects(solved.astype(np.uint8))
-    model = _smooth_model(unary[box], image[box], strength=8, mask=solved[box])
-    if min(model.shape) >= 3:
+    strength = _EDGES if with_patches else _EDGES_ALONE
+    model = _smooth_model(unary[box], image[box], strength=strength, mask=solved[box])
+    if with_patches and min(model.shape) >= 3:
+        patches = sliding_window_view(
+            np.pad(image, [(1, 1), (1, 1), (0, 0)], "edge"), (3, 3), (0, 1)
+        )
+        queries = patches[solved].reshape(len(costs), -1)
+        for index in present:
+            own = beside & (labels == index)
+            sure = (own & ~band) | (seeds == index)
+            places = spread(np.argwhere(sure if sure.any() else own), PATCH_EXAMPLES)
+            examples = patches[tuple(places.T)].reshape(len(places), -1)
+            costs[:, index] = patch_distances(queries, examples)
+        distances = np.zeros_like(unary)
+        distances[solved] = np.minimum(costs, costs[:, present].max(1, keepdims=True))
         # As ratios, the distances weigh the same in flat and in textured areas.
         costs = distances[box][1:-1, 1:-1]
         costs /= costs.max(-1, keepdims=True) + 1e-4

@@ -39,7 +39,12 @@ pub fn pairs(shape: Shape, lags: Shape, is_kept: impl Fn(usize) -> bool) -> Vec<
 }
 
 /// Scaled so that pixels `lags` apart typically differ by `1 / bandwidth`.
-pub fn colours(image: &Image, Grid { shape, mask, .. }: Grid, lags: Shape, bandwidth: f32) -> Result<Vec<Colour>> {
+pub fn colours(
+    image: &Image,
+    Grid { shape, mask, .. }: Grid,
+    lags: Shape,
+    bandwidth: f32,
+) -> Result<Vec<Colour>> {
     let pairs = pairs(shape, lags, |node| is_kept(mask, node));
     let difference = |&(a, b): &(usize, usize)| {
         Vec::from_iter(image.at(a).iter().zip(image.at(b)).map(|(a, b)| f64::from(a - b)))

@@ -69,8 +69,11 @@ impl Examples {
             Example { colour, id, weight }
         }));
         let labels = examples.iter().map(|example| example.id).max().unwrap_or(0) as usize;
-        let ranges =
-            ranges.iter().filter(|range| range.power > 0.0).map(|&range| (range, spirals(range, beliefs.shape, stride))).collect();
+        let ranges = ranges
+            .iter()
+            .filter(|range| range.power > 0.0)
+            .map(|&range| (range, spirals(range, beliefs.shape, stride)))
+            .collect();
         Ok(Self { shape: beliefs.shape, examples, labels, ranges })
     }
 

@@ -103,7 +103,8 @@ impl Shortlist {
     /// Raises the weights to a positive power, and makes the sum 1.
     pub fn raise(&mut self, power: f32) {
         let most = greater(greatest(self.weights), f32::MIN_POSITIVE);
-        let raised = |share: f32| if share == 0.0 || share == 1.0 { share } else { share.powf(power) };
+        let raised =
+            |share: f32| if share == 0.0 || share == 1.0 { share } else { share.powf(power) };
         self.weights = normalised(self.weights.map(|weight| raised(weight / most)));
     }
 

@@ -28,11 +28,10 @@ impl Weighed {
         let (margin, variety) = (resolution.margin.max(1e-6), resolution.variety);
         let wanted = ByStride { fine: margin.max(LEAST_MARGIN), coarse: MARGIN.at(variety) };
         let scores = scores.into_field(wanted.at(coarseness(stride)) / margin);
-        let is_coarse = coarseness(stride) > 0.0;
-        let misplacement = if is_coarse { misplacement(&scores, &image, grid)? } else { 1.0 };
-        let (given, stride) = (stride, stride.map(|each| resolution.lessened(each, misplacement)));
+        let (given, stride) = (stride, usable(stride, &resolution, &scores, &image, grid)?);
         let coarseness = coarseness(stride);
-        let mut colours = colours(&image, grid, stride.map(|s| s.ceil() as usize), BANDWIDTH.at(variety))?;
+        let mut colours =
+            colours(&image, grid, stride.map(|s| s.ceil() as usize), BANDWIDTH.at(variety))?;
         drop(image);
         for axis in (0..3).filter(|&axis| stride[axis] >= COARSE_STRIDE) {
             colours = denoised(&colours, grid, axis)?;
@@ -53,7 +52,13 @@ impl Weighed {
     }
 
     /// Labels a small copy of the image, again and again with the colours of its last labels.
-    fn examples(&self, prior: &Field, grid: Grid, stride: [f32; 3], variety: f32) -> Result<Examples> {
+    fn examples(
+        &self,
+        prior: &Field,
+        grid: Grid,
+        stride: [f32; 3],
+        variety: f32,
+    ) -> Result<Examples> {
         let Grid { shape, spacing, interrupt, .. } = grid;
         let small = divided(shape, stride.map(|s| (s / EXAMPLE_NODES).max(s.min(2.0))));
         let (colours, mask) =
@@ -123,12 +128,25 @@ fn coarseness(stride: [f32; 3]) -> f32 {
     ((longest(stride) - 1.0) / (COARSE_STRIDE - 1.0)).min(1.0)
 }
 
-fn misplacement(scores: &Field, image: &Image, grid: Grid) -> Result<f32> {
+/// How far the image gives reason to move the boundaries of scores of this stride.
+fn usable(
+    stride: [f32; 3],
+    resolution: &Resolution,
+    scores: &Field,
+    image: &Image,
+    grid: Grid,
+) -> Result<[f32; 3]> {
+    if coarseness(stride) == 0.0 {
+        return Ok(stride);
+    }
     let enlarged = (scores.shape != grid.shape).then(|| scores.resized(grid.shape, grid.interrupt));
     let enlarged = enlarged.transpose()?;
     let lists = &enlarged.as_ref().unwrap_or(scores).lists;
     let winner = |node: usize| is_kept(grid.mask, node).then(|| lists[node].winner());
-    Ok(Sample::new(&grid.shape, &grid.spacing.map(f64::from), winner).misplacement(image))
+    let sample = Sample::new(&grid.shape, &grid.spacing.map(f64::from), winner);
+    let (misplacement, structure) =
+        (sample.misplacement(image), sample.structure(image, longest(stride)));
+    Ok(stride.map(|stride| 1.0 + (resolution.lessened(stride, misplacement) - 1.0) * structure))
 }
 
 /// The scores' probabilities, spread over the distance by which they may be misplaced.
@@ -138,7 +156,8 @@ fn blurred(scores: Field, grid: Grid, stride: [f32; 3], precision: f32) -> Resul
     let Grid { shape, interrupt, .. } = grid;
     let (narrow, height) = (NARROW.at(coarseness(stride)), WIDE_HEIGHT.at(coarseness(stride)));
     let small = divided(shape, stride.map(|stride| stride / PRIOR_NODES));
-    let mut scores = if small == scores.shape { scores } else { scores.resized(small, interrupt)? };
+    let mut scores =
+        if small == scores.shape { scores } else { scores.resized(small, interrupt)? };
     scores.raise(precision);
     let stride = [0, 1, 2].map(|axis| stride[axis] * small[axis] as f32 / shape[axis] as f32);
     let bell = |x: f32| (-0.5 * (x * x).min(100.0)).exp();

@@ -1,8 +1,8 @@
 //! The constants of refinement.
 //!
-//! They were found by coordinate descent on the three sets of `benches/refine.py`. Where a comment
-//! gives no figure, a third more or less changes the errors near boundaries by under 0.3 points.
-//! Distances are in strides.
+//! They were found by coordinate descent on the three sets of `benches/refine.py`, and checked on
+//! its variants. Most change the errors near boundaries by under half a point when they change by
+//! a third; the margin and the near range matter most. Distances are in strides.
 
 use super::evidence::Range;
 use crate::imaging::resolution::level;
@@ -60,8 +60,7 @@ pub const PRUNED: ByStride = ByStride { fine: 0.0, coarse: 0.005 };
 pub const EXAMPLE_NODES: f32 = 5.0;
 pub const ROUNDS: usize = 4;
 /// The local likelihood of a colour, which places boundaries.
-pub const NEAR: Range =
-    Range { samples: 96, radius: 9.0, growth: 1.0, power: 1.56, fairness: 0.9 };
+pub const NEAR: Range = Range { samples: 96, radius: 9.0, growth: 1.0, power: 1.56, fairness: 0.9 };
 /// The vote of like pixels, which removes false regions.
 pub const FAR: Range = Range { samples: 48, radius: 15.0, growth: 0.6, power: 0.42, fairness: 0.2 };
 /// The share of the vote's power that is used. In a street it would erase the small regions.
@@ -88,6 +87,5 @@ pub const HALF_ALIKE: f32 = 2.0;
 /// Sweeps of belief propagation over all axes.
 pub const SWEEPS: ByStride = ByStride { fine: 3.0, coarse: 2.0 };
 
-/// `Model::weigh_by_colour` scales its costs to suit a Potts term of this strength, which is what
-/// `Model::add_edges` then chooses.
+/// `Model::weigh_by_colour` scales its costs to suit a Potts term of this strength.
 pub const MODEL_STRENGTH: f32 = 3.0;
