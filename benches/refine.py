@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage, special
 from skimage import data
-from vision import peak_bytes, print_tables
+from vision import peak, print_tables
 
 from hypermrf import Model, vision
 
@@ -157,7 +157,7 @@ def solved(
     model = Model.from_probabilities(scores, channel_axis=0, mask=mask)
     for step in steps:
         getattr(model, step)(image, spacing=spacing)
-    return model.solve(tolerance=0.01).labels
+    return model.solve(max_iterations=5).labels
 
 
 RECIPES = [["add_edges"], ["add_edges", "add_patches"], ["weigh_by_colour", "add_edges"]]
@@ -201,12 +201,11 @@ def size(_: Path) -> Iterator[str]:
     image = np.array(Image.fromarray(data.astronaut()).resize((1920, 1080)))
     logits = np.random.default_rng(0).standard_normal((150, 270, 480), "f4")
     with open("/proc/self/statm") as pages:
-        before = int(pages.read().split()[1]) * resource.getpagesize()
+        before = int(pages.read().split()[1]) * resource.getpagesize() / 1e6
     for stride in (16, 8, 4):
         start = time.perf_counter()
         vision.refine(image, logits[:, : 1080 // stride, : 1920 // stride], channel_axis=0)
-        peak = peak_bytes() - before
-        yield f"stride {stride} | {time.perf_counter() - start:.2f} | {peak / 1e6:.0f}"
+        yield f"stride {stride} | {time.perf_counter() - start:.2f} | {peak() - before:.0f}"
 
 
 if __name__ == "__main__":

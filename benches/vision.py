@@ -112,7 +112,7 @@ def stereo(folder: Path) -> Iterator[str]:
         small = disparity[zoom // 2 :: zoom, zoom // 2 :: zoom] / zoom
         errors = np.abs(small - truth)[np.isfinite(truth)]
         scores = f"{(errors > 1).mean():.2%} | {errors.mean():.2f}"
-        yield f"motorcycle, times {zoom} | {scores} | {seconds:.2f} | {rival:.3f} | {peak_bytes() / 1e6:.0f}"
+        yield f"motorcycle, times {zoom} | {scores} | {seconds:.2f} | {rival:.3f} | {peak():.0f}"
 
 
 def grabcut(image: np.ndarray, scribbles: np.ndarray) -> np.ndarray:
@@ -157,8 +157,9 @@ def segment(folder: Path) -> Iterator[str]:
         yield " | ".join(cells)
 
 
-def peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+def peak() -> float:
+    """The most memory that the process has held, in MB."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
 
 
 def large(folder: Path) -> Iterator[str]:
@@ -171,7 +172,7 @@ def large(folder: Path) -> Iterator[str]:
             for each, kind in zip(scribbled(scene), kinds, strict=True)
         )
         labels, seconds = timed(vision.segment, image, scribbles)
-        yield f"{scene.name} | {error(labels, truth):.2%} | {seconds:.2f} | {peak_bytes() / 1e6:.0f}"
+        yield f"{scene.name} | {error(labels, truth):.2%} | {seconds:.2f} | {peak():.0f}"
         del labels
 
 
