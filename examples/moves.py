@@ -77,11 +77,15 @@ def flow() -> Outcome:
 
     wrong = np.mean((steps[result.labels] != truth).any(-1))
     pictures = {"best match": picture(unary.argmin(-1)), "flow": picture(result.labels)}
-    return result, f"{wrong:.2%} of pixels wrong", {"first frame": np.dstack([first] * 3)} | pictures
+    return (
+        result,
+        f"{wrong:.2%} of pixels wrong",
+        {"first frame": np.dstack([first] * 3)} | pictures,
+    )
 
 
 def planes() -> Outcome:
-    """Explains a disparity map by a few of 60 planes. A label is a plane, and each one used has a fee."""
+    """Explains a disparity map by a few of 60 planes. A label is a plane, which has a fee."""
     disparity = data.stereo_motorcycle()[2][::4, ::4]
     is_known, random = np.isfinite(disparity), np.random.default_rng(0)
     basis, fitted = np.dstack([*np.indices(disparity.shape), np.ones(disparity.shape)]), []
@@ -107,7 +111,9 @@ JOBS = {job.__name__: job for job in (seam, unwrapping, flow, planes)}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(JOBS)} (default: all)")
-    parser.add_argument("-o", "--output", type=Path, default=Path(__file__).parent / "../docs/moves")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path(__file__).parent / "../docs/moves"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(JOBS):
         parser.error(f"unknown job {unknown.pop()}")

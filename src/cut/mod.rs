@@ -46,7 +46,7 @@ const MAX_OVERLAP: usize = 16;
 const NEARLY: usize = 64;
 /// The work of building a node or an arc, and of one visit in the search for a flow.
 const BUILD_WORK: u64 = 5;
-pub const VISIT_WORK: u64 = 15;
+const VISIT_WORK: u64 = 15;
 
 /// A model that a cut can solve or, if it has residues, bound.
 pub struct Submodular<'a> {

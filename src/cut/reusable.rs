@@ -99,6 +99,12 @@ impl Reusable {
         self.total - deficits.sum::<i128>()
     }
 
+    /// How much more side 1 of a node costs than side 0, after the flow.
+    #[inline(always)]
+    pub fn excess(&self, node: u32) -> i64 {
+        self.excess[node as usize]
+    }
+
     /// What the flow has left of an arc's cost.
     #[inline(always)]
     pub fn residual(&self, arc: u32) -> i64 {

@@ -7,15 +7,14 @@
 use super::graph::WHAT;
 use super::groups::Member;
 use super::level::Level;
+use super::tuning::work;
 use crate::base::error::Result;
 use crate::base::memory::{check_fits, extend_zeroed};
 use crate::base::number::lesser;
 use crate::base::threads::Interrupt;
-use crate::cut::{Reusable, Scale, VISIT_WORK};
+use crate::cut::{Reusable, Scale};
 use crate::model::nodes::Label;
 
-/// The work of building one node's part of a graph.
-const NODE_WORK: u64 = 30;
 /// Nodes built between two looks at the clock.
 const STRIDE: usize = 1 << 14;
 
@@ -25,7 +24,7 @@ pub struct Choice {
     pub node: u32,
     pub labels: [Label; 2],
     /// How much more the second label's unary cost is, in whole units.
-    cost: i64,
+    pub cost: i64,
 }
 
 /// The choices of a move, with a way from each node to its own.
@@ -110,7 +109,7 @@ impl Workspace {
         let raised = self.add_edges(level, labels, flows, setting)?;
         self.add_groups(level, labels, setting)?;
         let visits = self.graph.solve(setting.in_parallel, setting.interrupt);
-        work += VISIT_WORK * visits.ok_or_else(Interrupt::error)? as u64;
+        work += work::VISIT * visits.ok_or_else(Interrupt::error)? as u64;
         for [edge, arc] in self.kept.drain(..) {
             flows[edge as usize] -= self.graph.residual(arc);
         }
@@ -150,7 +149,7 @@ impl Workspace {
         }
         let members: usize = groups.iter().map(|&group| level.groups.members.of(group).len()).sum();
         let costs = 2 * arcs as u64 * level.pairs.work();
-        Ok(NODE_WORK * (nodes + memberships + members / 4) as u64 + costs)
+        Ok(work::NODE * (nodes + memberships) as u64 + work::MEMBER * members as u64 + costs)
     }
 
     /// Adds the unary costs and the edges. Returns what the edges were raised by.

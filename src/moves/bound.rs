@@ -9,19 +9,22 @@
 //! flow, from the nodes where `l` is lowest to those where it is not (Komodakis and Tziritas, 2007).
 //! A flow crosses the image at once, which averaging along chains takes thousands of sweeps to do.
 //!
-//! The first round starts from a good labelling: each edge's amounts for its present labels make it
-//! tight, and the other labels are brought in one by one, from the flows of their expansions.
+//! It starts from a good labelling: each edge's amounts for its present labels make it tight, and the
+//! other labels are brought in one by one, from the flows of their expansions. If all fit in beside
+//! each other, the labelling is optimal. Where one cannot, it may displace the others, as wires are
+//! ripped up and rerouted on a chip.
 
 use std::ops::Range;
 
 use super::descent::Tools;
 use super::graph::{Arc, WHAT};
 use super::level::{Level, PIECE};
+use super::tuning::work;
 use crate::base::error::Result;
 use crate::base::memory::{check_fits, zeroed};
 use crate::base::number::Sum;
 use crate::base::threads::{Interrupt, lock, map_pieces};
-use crate::cut::{Scale, VISIT_WORK};
+use crate::cut::Scale;
 use crate::model::nodes::Label;
 
 /// Costs are whole numbers this many bits coarser than those of the moves, so that sums have room.
@@ -35,10 +38,35 @@ pub struct FlowBound {
     amounts: Vec<Vec<i64>>,
     /// For each node, a bit for each open label.
     open: Vec<u32>,
-    /// During the first round, the labelling that it started from.
-    start: Option<Vec<Label>>,
-    /// How many flows have been found.
-    pub flows: usize,
+    /// The labelling that the amounts are to prove.
+    labels: Vec<Label>,
+    /// A bit for each label that has had a flow here.
+    routed: u32,
+    pass: Pass,
+    /// The label to route next.
+    turn: Label,
+}
+
+/// A flow for each label.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Round {
+    /// Each flow fits in beside the others.
+    Strict,
+    /// What does not fit displaces the others. That gives no bound until a strict round has followed.
+    Negotiating,
+    /// The present labels' amounts change too, which can only raise the bound.
+    Free,
+}
+
+/// What a label's flow may do.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    /// It leaves each node's present label alone, and fits in beside the other labels' flows.
+    Strict,
+    /// It may also displace those, which then look for another way at their next turn.
+    Displacing,
+    /// It takes no notice of the labelling.
+    Free,
 }
 
 fn bits(mut set: u32) -> impl Iterator<Item = Label> + Clone {
@@ -50,12 +78,12 @@ fn bits(mut set: u32) -> impl Iterator<Item = Label> + Clone {
 }
 
 impl FlowBound {
-    /// `flows` are those of each label's last expansion from `labels`, in `scale`, or empty.
+    /// `flows` are those of each label's last expansion from `labels`, or empty.
     pub fn new(
         level: &Level,
         labels: Vec<Label>,
         mut flows: Vec<Vec<i64>>,
-        scale: Scale,
+        Tools { scale, interrupt, .. }: &Tools,
     ) -> Result<Self> {
         for flows in &mut flows {
             flows.iter_mut().for_each(|flow| *flow = (-*flow >> SPARE_BITS).clamp(-CAP, CAP));
@@ -64,18 +92,36 @@ impl FlowBound {
             }
         }
         let (scale, open) = (scale.coarser(SPARE_BITS), zeroed(WHAT, level.nodes())?);
-        let mut bound = Self { scale, amounts: flows, open, start: None, flows: 0 };
-        for (&own, node) in labels.iter().zip(0..) {
+        let mut bound =
+            Self { scale, amounts: flows, open, labels, routed: 0, pass: Pass::Strict, turn: 0 };
+        for (set, node) in bound.open.iter_mut().zip(0..) {
             let open = (0..level.labels as Label).filter(|&label| level.is_open(node, label));
-            bound.open[node as usize] = open.fold(0, |set, label| set | 1 << label);
-            for &arc in level.graph.of(node).iter().filter(|arc| arc.is_forward()) {
-                let other = labels[arc.head as usize];
-                let cost = bound.pair(level, node, arc, [own, other]);
-                bound.amounts[own as usize][arc.edge()] = cost / 2;
-                bound.amounts[other as usize][arc.edge()] = cost / 2 - cost;
+            *set = open.fold(0, |set, label| set | 1 << label);
+        }
+        bound.anchor(level, interrupt)?;
+        Ok(bound)
+    }
+
+    /// Gives the present labels the amounts that make each edge tight. After a free round, the other
+    /// labels' amounts keep their differences to those.
+    fn anchor(&mut self, level: &Level, interrupt: &Interrupt) -> Result<()> {
+        for nodes in interrupt.pieces(level.nodes()) {
+            for node in nodes?.map(|node| node as u32) {
+                for &arc in level.graph.of(node).iter().filter(|arc| arc.is_forward()) {
+                    let [own, other] = [node, arc.head].map(|end| self.labels[end as usize]);
+                    let cost = self.pair(level, node, arc, [own, other]);
+                    if self.pass == Pass::Free {
+                        let shift = self.amount(arc, own).midpoint(self.amount(arc, other));
+                        for amount in self.amounts.iter_mut().map(|all| &mut all[arc.edge()]) {
+                            *amount = (*amount - shift).clamp(-CAP, CAP);
+                        }
+                    }
+                    self.amounts[own as usize][arc.edge()] = cost / 2;
+                    self.amounts[other as usize][arc.edge()] = cost / 2 - cost;
+                }
             }
         }
-        Ok(Self { start: Some(labels), ..bound })
+        Ok(())
     }
 
     /// An arc's cost, within one unit or capped.
@@ -107,9 +153,10 @@ impl FlowBound {
     /// A bit for each label whose amounts at `node` are in use.
     #[inline(always)]
     fn in_use(&self, node: u32) -> u32 {
-        match &self.start {
-            Some(labels) => ((1 << self.flows) - 1) | 1 << labels[node as usize],
-            None => u32::MAX,
+        match self.pass {
+            Pass::Strict => self.routed | 1 << self.labels[node as usize],
+            Pass::Displacing => 1 << self.labels[node as usize],
+            Pass::Free => u32::MAX,
         }
     }
 
@@ -128,12 +175,30 @@ impl FlowBound {
         let open = self.open[node as usize];
         open >> label & 1 == 1
             && !open.is_power_of_two()
-            && self.start.as_ref().is_none_or(|labels| labels[node as usize] != label)
+            && (self.pass == Pass::Free || self.labels[node as usize] != label)
     }
 
-    /// Finds the next label's best amounts.
-    pub fn advance(&mut self, level: &Level, tools: &mut Tools) -> Result<()> {
-        let label = (self.flows % level.labels) as Label;
+    /// Routes the next label of a round, and returns whether that was its last.
+    pub fn advance(&mut self, level: &Level, round: Round, tools: &mut Tools) -> Result<bool> {
+        let pass = if round == Round::Free { Pass::Free } else { Pass::Strict };
+        if self.pass == Pass::Free && pass != Pass::Free {
+            self.anchor(level, &tools.interrupt)?;
+        }
+        if self.route(level, (self.turn, pass), tools)? && round == Round::Negotiating {
+            self.route(level, (self.turn, Pass::Displacing), tools)?;
+        }
+        self.turn = (self.turn + 1) % level.labels as Label;
+        Ok(self.turn == 0)
+    }
+
+    /// Finds a label's best amounts, and returns whether it is still lowest anywhere.
+    fn route(
+        &mut self,
+        level: &Level,
+        (label, pass): (Label, Pass),
+        tools: &mut Tools,
+    ) -> Result<bool> {
+        self.pass = pass;
         let mut workspace = lock(&tools.workspaces).pop().unwrap_or_default();
         let (choices, graph) = workspace.parts();
         choices.reset(level.nodes())?;
@@ -143,11 +208,14 @@ impl FlowBound {
             graph.add_node(level.graph.of(node).len());
         }
         check_fits(WHAT, (64 * choices.all.len() + 4 * level.graph.total()) as f64)?;
-        let mut edges = Vec::new();
+        let (mut edges, mut outlets) = (Vec::new(), Vec::new());
         for places in tools.interrupt.pieces(choices.all.len()) {
             for at in places? {
                 let node = choices.all[at].node;
-                let others = bits(self.open[node as usize] & self.in_use(node) & !(1 << label));
+                let others = match pass {
+                    Pass::Free => bits(self.open[node as usize] & !(1 << label)),
+                    _ => bits(1 << self.labels[node as usize]),
+                };
                 let lowest = others.map(|other| self.height(level, node, other)).min().unwrap_or(0);
                 for &arc in level.graph.of(node) {
                     let amount = match choices.place(arc.head) {
@@ -168,7 +236,10 @@ impl FlowBound {
                         None if self.open[arc.head as usize] >> label & 1 == 1 => {
                             self.amount(arc, label)
                         }
-                        None => self.most(level, node, arc, label),
+                        None => {
+                            outlets.push((at as u32, arc));
+                            self.most(level, node, arc, label)
+                        }
                     };
                     let sign = if arc.is_forward() { 1 } else { -1 };
                     self.amounts[label as usize][arc.edge()] = sign * amount;
@@ -182,12 +253,21 @@ impl FlowBound {
         for &[edge, arc] in &edges {
             self.amounts[label as usize][edge as usize] += graph.residual(arc);
         }
-        let reads = (edges.len() * level.labels) as u64 * (4 + level.pairs.work());
-        tools.work += reads + VISIT_WORK * visits as u64;
+        // Where the label is closed next door, an edge gave all that it could. What the flow has
+        // not used would only bar the other labels' flows.
+        for (at, arc) in outlets {
+            let spare = -graph.excess(at) / if pass == Pass::Free { 2 } else { 1 };
+            let unused = spare.min(self.amount(arc, label)).max(0);
+            graph.charge(at, unused);
+            self.amounts[label as usize][arc.edge()] -=
+                if arc.is_forward() { unused } else { -unused };
+        }
+        let short = (0..choices.all.len() as u32).any(|at| graph.excess(at) > 0);
+        let reads = (edges.len() * level.labels) as u64 * (8 + level.pairs.work());
+        tools.work += reads + work::VISIT * visits as u64;
         lock(&tools.workspaces).push(workspace);
-        self.flows += 1;
-        self.start.take_if(|_| self.flows == level.labels);
-        Ok(())
+        self.routed |= 1 << label;
+        Ok(short)
     }
 
     /// Adds to `row` what the `edges` give a node for each open label.

@@ -4,9 +4,9 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 
 use super::graph::{Graph, Lists, WHAT};
-use super::knob;
 use super::level::{Level, PIECE};
 use super::pairs::Pairs;
+use super::tuning::{HEAVY, JITTER};
 use crate::base::error::Result;
 use crate::base::memory::{check_fits, reserved, zeroed};
 use crate::base::number::greater;
@@ -31,7 +31,6 @@ pub struct Clusters {
 struct Traits {
     /// A hash of the labels that are open.
     open: u32,
-    size: u32,
     is_in_group: bool,
 }
 
@@ -65,7 +64,6 @@ impl Clusters {
         let mut of_node: Vec<u32> = reserved(WHAT, graph.len())?;
         of_node.resize(graph.len(), NONE);
         let mut merged: Vec<Traits> = reserved(WHAT, graph.len())?;
-        let (jitter, heavy, power) = (knob("JITTER", 0.2), knob("HEAVY", 0.9), knob("POWER", 0.0));
         for nodes in interrupt.pieces(graph.len()) {
             for node in nodes? {
                 let (own, arcs) = (traits[node], graph.of(node as u32));
@@ -80,19 +78,7 @@ impl Clusters {
                         continue;
                     }
                     noise = noise.rotate_left(9);
-                    let size = match of_node[head] {
-                        NONE => traits[head].size,
-                        cluster => merged[cluster as usize].size,
-                    };
-                    let size = f64::from(size + own.size);
-                    let rating = weight * (1.0 + jitter / 256.0 * f64::from(noise as u8))
-                        / if power == 1.0 {
-                            size
-                        } else if power == 0.0 {
-                            1.0
-                        } else {
-                            size.sqrt()
-                        };
+                    let rating = weight * (1.0 + JITTER / 256.0 * f64::from(noise as u8));
                     if rating > best.0 {
                         best = (rating, head);
                     }
@@ -100,16 +86,14 @@ impl Clusters {
                         best_free = (rating, head);
                     }
                 }
-                let mate = if best_free.0 >= heavy * best.0 { best_free.1 } else { best.1 };
+                let mate = if best_free.0 >= HEAVY * best.0 { best_free.1 } else { best.1 };
                 if of_node[mate] == NONE {
                     of_node[mate] = merged.len() as u32;
                     merged.push(traits[mate]);
                 }
                 if mate != node {
                     of_node[node] = of_node[mate];
-                    let cluster = &mut merged[of_node[node] as usize];
-                    cluster.size += own.size;
-                    cluster.is_in_group |= own.is_in_group;
+                    merged[of_node[node] as usize].is_in_group |= own.is_in_group;
                 }
             }
         }
@@ -172,7 +156,7 @@ fn survey(level: &Level, interrupt: &Interrupt) -> Result<(Vec<Traits>, Vec<f64>
             let parts =
                 row.iter().zip(0..).map(|(&cost, l)| if cost <= limit { mixed(l) } else { 0 });
             let is_in_group = !level.groups.of(node).is_empty();
-            traits.push(Traits { open: parts.fold(0, u32::wrapping_add), size: 1, is_in_group });
+            traits.push(Traits { open: parts.fold(0, u32::wrapping_add), is_in_group });
             if !needs_weights {
                 continue;
             }

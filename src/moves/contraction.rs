@@ -4,9 +4,10 @@ use rand::rngs::SmallRng;
 
 use super::clusters::{Clusters, NONE, members};
 use super::graph::{Graph, Lists, WHAT};
-use super::knob;
+use super::groups::vote;
 use super::level::{Level, Unary};
 use super::pairs::Pairs;
+use super::tuning::CONTRACTION;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::memory::zeroed;
@@ -40,7 +41,7 @@ impl<'a> Coarse<'a> {
             let fits = nodes * labels + edges * table <= budget;
             let has_stalled = 5 * nodes >= 4 * before;
             if fits
-                && (nodes as f64 * knob("RATIO", 3.5) <= fine.nodes() as f64
+                && (nodes as f64 * CONTRACTION <= fine.nodes() as f64
                     || has_stalled && 2 * nodes <= fine.nodes())
             {
                 break;
@@ -61,6 +62,22 @@ impl<'a> Coarse<'a> {
         let groups = fine.groups.contracted(&of_node, graph.len())?;
         let level = Level::new((labels, Unary::Rows(rows)), graph, pairs, groups, interrupt)?;
         Ok(Some(Self { level, clusters: of_node }))
+    }
+
+    /// A label for each cluster: that of most of its nodes, if there is one.
+    pub fn majorities(&self, labels: &[Label]) -> Result<Vec<Label>> {
+        let mut votes = zeroed::<[u32; 2]>(WHAT, self.level.nodes())?;
+        for (&cluster, &label) in self.clusters.iter().zip(labels).filter(|each| *each.0 != NONE) {
+            let votes = &mut votes[cluster as usize];
+            *votes = vote(*votes, label);
+        }
+        Ok(votes.into_iter().map(|votes| votes[0]).collect())
+    }
+
+    /// The nodes of the marked clusters.
+    pub fn nodes_of(&self, is_marked: &[bool]) -> impl Iterator<Item = u32> {
+        let marked = |each: &(&u32, u32)| is_marked.get(*each.0 as usize) == Some(&true);
+        self.clusters.iter().zip(0..).filter(marked).map(|each| each.1)
     }
 
     /// Gives each node of the finer level its cluster's label.

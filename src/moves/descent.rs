@@ -8,14 +8,14 @@
 
 use std::collections::VecDeque;
 use std::mem::take;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::binary::{Outcome, Setting, Workspace};
 use super::graph::WHAT;
 use super::kinds::Move;
-use super::knob;
 use super::labelling::Labelling;
 use super::level::Level;
+use super::tuning::{BAND_BATCH, MAX_BATCH, PARALLEL_NODES, WHOLE_BATCH, work};
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::memory::zeroed;
@@ -23,20 +23,13 @@ use crate::base::threads::{Interrupt, lock};
 use crate::cut::Scale;
 use crate::model::nodes::Label;
 
-/// On fewer nodes, a move is done sooner than a thread wakes.
-const PARALLEL_NODES: usize = 1 << 11;
-/// The work of looking at a node for a move, and of judging a change to one.
-const LOOK_WORK: u64 = 3;
-const CHANGE_WORK: u64 = 60;
-
 /// What all descents share.
+#[derive(Clone)]
 pub struct Tools {
     pub scale: Scale,
     pub interrupt: Interrupt,
-    /// How many edges wide a band is.
-    pub width: usize,
     pub work: u64,
-    pub workspaces: Mutex<Vec<Workspace>>,
+    pub workspaces: Arc<Mutex<Vec<Workspace>>>,
 }
 
 /// A move on the whole level.
@@ -157,18 +150,36 @@ impl Descent {
         mut changes: Vec<(u32, Label)>,
         tools: &mut Tools,
     ) -> Result<bool> {
-        tools.work += CHANGE_WORK * changes.len() as u64;
+        let groups: usize = changes.iter().map(|change| level.groups.of(change.0).len()).sum();
+        tools.work += work::CHANGE * changes.len() as u64 + 4 * work::MEMBER * groups as u64;
         self.labelling.improve(level, &mut changes, &tools.interrupt)?;
         self.revisit(level, changes.iter().map(|change| change.0));
         self.changes += u64::from(!changes.is_empty());
         Ok(!changes.is_empty())
     }
 
-    /// Makes one move, and returns whether it gained.
-    pub fn make(&mut self, level: &Level, kind: Move, tools: &mut Tools) -> Result<bool> {
+    /// What one move would change.
+    pub fn changes_of(
+        &self,
+        level: &Level,
+        kind: Move,
+        tools: &mut Tools,
+    ) -> Result<Vec<(u32, Label)>> {
         let outcomes = self.cut(level, vec![(&kind, &mut [][..])], tools)?;
-        let changes = outcomes.into_iter().flat_map(|outcome| outcome.changes).collect();
-        self.offer(level, changes, tools)
+        Ok(outcomes.into_iter().flat_map(|outcome| outcome.changes).collect())
+    }
+
+    /// Makes one move.
+    pub fn make(&mut self, level: &Level, kind: Move, tools: &mut Tools) -> Result<()> {
+        let changes = self.changes_of(level, kind, tools)?;
+        self.offer(level, changes, tools).map(drop)
+    }
+
+    /// Goes on from other labels, for which no bands are due.
+    pub fn replace(&mut self, level: &Level, labels: Vec<Label>) -> Result<()> {
+        (self.labelling, self.changes) = (Labelling::new(level, labels)?, self.changes + 1);
+        self.forget_bands();
+        Ok(())
     }
 
     pub fn has_bands(&self) -> bool {
@@ -182,13 +193,14 @@ impl Descent {
     /// Makes one batch of moves.
     pub fn advance(&mut self, level: &Level, tools: &mut Tools) -> Result<()> {
         // Moves of one batch may want the same nodes, the more often the fewer labels there are.
-        let batch = match level.nodes() < PARALLEL_NODES {
+        let batch = |least: usize| match level.nodes() < PARALLEL_NODES {
             true => 1,
-            false => 2 * (level.labels / 16).clamp(1, 4),
+            false => (level.labels / 8).clamp(least, MAX_BATCH) & !1,
         };
         if !self.has_bands() {
-            return self.advance_wholes(level, batch, tools);
+            return self.advance_wholes(level, batch(WHOLE_BATCH), tools);
         }
+        let batch = batch(BAND_BATCH);
         let labels = self.waiting.drain(..batch.min(self.waiting.len()));
         let seeds = labels.map(|label| (label, take(&mut self.seeds[label as usize])));
         let bands: Vec<Move> =
@@ -221,14 +233,6 @@ impl Descent {
         let mut next = self.turn;
         for ((whole, turn), outcome) in due.into_iter().zip(outcomes) {
             let is_current = self.changes == start;
-            if knob("TRACE", 0.0) > 1.0 && level.nodes() > 50000 {
-                eprintln!(
-                    "   {:?} changes {} work {}M",
-                    whole.kind,
-                    outcome.changes.len(),
-                    outcome.work >> 20
-                );
-            }
             let has_gained = self.offer(level, outcome.changes, tools)?;
             // A jump that gained may gain again at once, and other moves cannot.
             let repeats = has_gained && is_jump(whole);
@@ -251,18 +255,14 @@ impl Descent {
     ) -> Result<Vec<Outcome>> {
         let (scale, interrupt) = (tools.scale, &tools.interrupt);
         interrupt.check()?;
-        let setting = Setting {
-            scale,
-            in_parallel: jobs.len() == 1 && knob("SLAB", 1.0) > 0.0 || knob("SLAB", 1.0) > 1.0,
-            interrupt,
-        };
+        let setting = Setting { scale, in_parallel: jobs.len() == 1, interrupt };
         let outcomes = map_each(jobs, |(kind, flows)| {
             let mut workspace = lock(&tools.workspaces).pop().unwrap_or_default();
             workspace.choices.reset(level.nodes())?;
             let looks = kind.choose(level, &self.labelling, scale, &mut workspace.choices);
             let outcome = workspace.solve(level, self.labels(), flows, setting)?;
             lock(&tools.workspaces).push(workspace);
-            Ok(Outcome { work: outcome.work + LOOK_WORK * looks as u64, ..outcome })
+            Ok(Outcome { work: outcome.work + work::LOOK * looks as u64, ..outcome })
         });
         let outcomes: Vec<Outcome> = outcomes.into_iter().collect::<Result<_>>()?;
         tools.work += outcomes.iter().map(|outcome| outcome.work + 1000).sum::<u64>();

@@ -34,6 +34,12 @@ impl Member {
     }
 }
 
+/// Adds a label to a leader and its lead. A label that most have ends as the leader (Boyer and Moore).
+#[inline(always)]
+pub fn vote([leader, lead]: [u32; 2], label: Label) -> [u32; 2] {
+    if lead == 0 || label == leader { [label, lead + 1] } else { [leader, lead - 1] }
+}
+
 /// Whether moves can hold a term as groups.
 pub fn is_group(term: &Term) -> bool {
     use Structure::*;
@@ -149,12 +155,8 @@ impl Rewards<'_> {
     /// `terms` gives the reward for agreeing on a label, and what each dissenter takes off it.
     fn for_agreeing(&mut self, terms: impl Fn(usize) -> (f64, f64)) {
         for side in 0..2 {
-            // The Boyer-Moore vote finds the label of the majority, if there is one.
-            let vote = |(leader, lead): (Label, usize), member: &Member| match member.labels[side] {
-                label if lead == 0 || label == leader => (label, lead + 1),
-                _ => (leader, lead - 1),
-            };
-            let label = self.members.iter().fold((0, 0), vote).0;
+            let labels = self.members.iter().map(|member| member.labels[side]);
+            let [label, _] = labels.fold([0; 2], vote);
             let dissenters = self.members.iter().filter(|member| !member.labels.contains(&label));
             let (reward, price) = terms(label as usize);
             let reward = match dissenters.count() {

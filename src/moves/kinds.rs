@@ -19,7 +19,9 @@ const SWAPS_PER_LABEL: usize = 4;
 pub enum Move {
     /// Any node may take the label (Boykov, Veksler and Zabih, 2001).
     Expansion(Label),
-    /// The same within a band: up to `width` edges from the `seeds`.
+    /// One label's nodes may take another, and get a bonus for it, so that the energy may rise.
+    Balloon { winner: Label, loser: Label, bonus: i64 },
+    /// An expansion within a band: up to `width` edges from the `seeds`.
     Band { label: Label, seeds: Vec<u32>, width: usize },
     /// Nodes with either label may take the other. It needs no triangle inequality.
     Swap([Label; 2]),
@@ -27,6 +29,20 @@ pub enum Move {
     Jump(i32),
     /// These nodes may take these labels (Lempitsky and others, 2010).
     Fusion(Vec<(u32, Label)>),
+}
+
+/// The pairs of labels that meet at an edge, those that do so most often first.
+pub fn meeting(level: &Level, labels: &[Label]) -> impl Iterator<Item = [Label; 2]> + use<> {
+    let mut counts = BTreeMap::<[Label; 2], usize>::new();
+    for (&own, node) in labels.iter().zip(0..) {
+        let others = level.graph.of(node).iter().map(|arc| labels[arc.head as usize]);
+        others.filter(|&other| other > own).for_each(|other| {
+            *counts.entry([own, other]).or_default() += 1;
+        });
+    }
+    let mut pairs = Vec::from_iter(counts);
+    pairs.sort_by_key(|pair| Reverse(pair.1));
+    pairs.into_iter().map(|pair| pair.0)
 }
 
 impl Move {
@@ -38,18 +54,8 @@ impl Move {
     }
 
     /// The swaps of the labels that meet most often.
-    pub fn swaps(level: &Level, labels: &[Label]) -> Vec<Self> {
-        let mut counts = BTreeMap::<[Label; 2], usize>::new();
-        for (&own, node) in labels.iter().zip(0..) {
-            let others = level.graph.of(node).iter().map(|arc| labels[arc.head as usize]);
-            others.filter(|&other| other > own).for_each(|other| {
-                *counts.entry([own, other]).or_default() += 1;
-            });
-        }
-        let mut pairs = Vec::from_iter(counts);
-        pairs.sort_by_key(|pair| Reverse(pair.1));
-        let pairs = pairs.into_iter().take(SWAPS_PER_LABEL * level.labels);
-        pairs.map(|pair| Self::Swap(pair.0)).collect()
+    pub fn swaps(level: &Level, labels: &[Label]) -> impl Iterator<Item = Self> + use<> {
+        meeting(level, labels).take(SWAPS_PER_LABEL * level.labels).map(Self::Swap)
     }
 
     /// Lists the nodes that can change, and returns how many it looked at.
@@ -76,6 +82,11 @@ impl Move {
                 return by_value.holders.of(label).len();
             }
             (&Self::Expansion(label), _) => all.for_each(|node| offer(choices, node, label)),
+            (&Self::Balloon { winner, loser, bonus }, _) => {
+                let held = all.filter(|&node| labels[node as usize] == loser);
+                held.for_each(|node| offer(choices, node, winner));
+                choices.all.iter_mut().for_each(|choice| choice.cost += bonus);
+            }
             (&Self::Band { label, ref seeds, width }, _) => {
                 let visit = |choices: &mut Choices, node: u32| {
                     if choices.place(node).is_none() {

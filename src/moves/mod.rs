@@ -1,5 +1,6 @@
 //! Graph-cut moves, from coarse to fine. See docs/moves.md.
 
+mod balloon;
 mod binary;
 mod bound;
 mod clusters;
@@ -8,6 +9,7 @@ mod convex;
 mod descent;
 mod graph;
 mod groups;
+mod growth;
 mod kinds;
 mod labelling;
 mod level;
@@ -15,35 +17,32 @@ mod pairs;
 mod persistency;
 mod sample;
 mod trial;
+mod tuning;
 
 use std::mem::take;
 
-use rand::SeedableRng;
 use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
 
+use self::balloon::Balloon;
 use self::bound::FlowBound;
+pub use self::bound::Round;
 use self::convex::Steps;
 use self::descent::{Descent, Tools};
 use self::kinds::Move;
 pub use self::level::applies;
 use self::level::{Level, Unary};
+use self::pairs::Pairs;
 pub use self::persistency::{Persistent, persistent};
 pub use self::sample::has_weak_unaries;
 use self::trial::Trials;
+use self::tuning::{BAND, BONUS, HEADROOM, MAX_BATCH, MAX_KEPT_FLOWS, PAIRS_PER_LABEL, work};
+use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::threads::Interrupt;
 use crate::cut::Scale;
 use crate::model::Model;
 use crate::model::nodes::Label;
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
-
-/// Up to this many labels, each one's flow is kept, at eight bytes an edge.
-const MAX_KEPT_FLOWS: usize = 16;
-/// Costs count up to this many times the energy above the floor.
-const HEADROOM: f64 = 4.0;
 
 /// The moves on one model, around the best labelling that they know.
 pub struct Moves<'a> {
@@ -52,31 +51,39 @@ pub struct Moves<'a> {
     steps: Option<Steps>,
     best: Descent,
     trials: Trials<'a>,
+    /// Those of the present round that are still to come.
+    balloons: Vec<Balloon>,
     bound: Option<FlowBound>,
     tools: Tools,
-    /// The energy above the floor for which the scale was chosen.
+    /// The energy above the floor: as last told, and when the scale was chosen.
+    excess: f64,
     ceiling: f64,
     random: SmallRng,
     has_swaps: bool,
 }
 
+/// The nodes whose `new` labels are not their `old` ones.
+fn differences(old: &[Label], new: &[Label]) -> Vec<(u32, Label)> {
+    let all = (0..).zip(new.iter().copied()).zip(old);
+    all.filter(|((_, new), old)| new != *old).map(|each| each.0).collect()
+}
+
 impl<'a> Moves<'a> {
-    /// Moves from `labels`, whose energy is at most `ceiling` above the floor or is infinite. The
+    /// Moves from `labels`, whose energy is at most `excess` above the floor or is infinite. The
     /// model must be one that [`applies`]. With `keeps_flows`, a move starts from its last flow.
     ///
     /// Every method may fail once `interrupt` is due. Only the labels are of use after a failure.
     pub fn new(
         model: &'a Model,
-        (labels, ceiling): (&[Label], f64),
+        (labels, excess): (&[Label], f64),
         keeps_flows: bool,
         interrupt: &Interrupt,
     ) -> Result<Self> {
         let (level, steps) = (Level::of_model(model, interrupt)?, Steps::of(model));
-        let (mut random, width) =
-            (SmallRng::seed_from_u64(knob("SEED", 0.0) as u64), knob("WIDTH", 12.0) as usize);
+        let mut random = SmallRng::seed_from_u64(0);
         let only_jumps = steps.as_ref().is_some_and(Steps::need_only_jumps);
         let labels = labels.iter().zip(0..).map(|(&label, node)| level.own_label(node, label));
-        let mut best = Descent::new(&level, labels.collect(), if only_jumps { 0 } else { width })?;
+        let mut best = Descent::new(&level, labels.collect(), if only_jumps { 0 } else { BAND })?;
         if !only_jumps {
             best.add_moves(Move::expansions(&level, &mut random));
             best.keeps_flows = keeps_flows && level.labels <= MAX_KEPT_FLOWS;
@@ -84,21 +91,22 @@ impl<'a> Moves<'a> {
         if steps.is_some() {
             best.add_moves([1, -1].map(Move::Jump));
         }
-        let work = (8 * level.graph.total() + 2 * model.node_count() * model.labels()) as u64;
-        let (scale, interrupt) = (Scale::new(HEADROOM * ceiling), interrupt.clone());
-        let tools = Tools { scale, interrupt, width, work, workspaces: Default::default() };
-        let (trials, has_swaps) = (Trials::default(), only_jumps);
+        let costs = model.node_count() * model.labels();
+        let work = work::ARC * level.graph.total() as u64 + 4 * costs as u64;
+        let (scale, interrupt) = (Scale::new(HEADROOM * excess), interrupt.clone());
         Ok(Self {
             model,
             level,
             steps,
             best,
-            trials,
+            trials: Trials::default(),
+            balloons: Vec::new(),
             bound: None,
-            tools,
-            ceiling,
+            tools: Tools { scale, interrupt, work, workspaces: Default::default() },
+            excess,
+            ceiling: excess,
             random,
-            has_swaps,
+            has_swaps: only_jumps,
         })
     }
 
@@ -123,24 +131,26 @@ impl<'a> Moves<'a> {
     /// Takes what is better in one of the model's labellings.
     pub fn follow(&mut self, labels: &[Label]) -> Result<()> {
         let own = labels.iter().zip(0..).map(|(&label, node)| self.level.own_label(node, label));
-        let changes = self.differences(&Vec::from_iter(own));
+        let changes = self.open(differences(self.best.labels(), &Vec::from_iter(own)));
         self.best.offer(&self.level, changes, &mut self.tools).map(drop)
     }
 
-    /// Makes the unit of the cuts finer if the energy above the floor has fallen far.
-    pub fn rescale(&mut self, ceiling: f64) {
-        if HEADROOM * ceiling < self.ceiling {
-            let scale = Scale::new(HEADROOM * ceiling);
+    /// Takes note of the energy above the floor, and makes the cuts' unit finer if it has fallen far.
+    pub fn rescale(&mut self, excess: f64) {
+        self.excess = excess;
+        if HEADROOM * excess < self.ceiling {
+            let scale = Scale::new(HEADROOM * excess);
             self.best.rescale(self.tools.scale, scale);
-            (self.ceiling, self.tools.scale) = (ceiling, scale);
+            (self.ceiling, self.tools.scale) = (excess, scale);
         }
     }
 
-    fn differences(&self, labels: &[Label]) -> Vec<(u32, Label)> {
-        let all = labels.iter().zip(self.best.labels()).zip(0..);
-        let differing =
-            all.filter(|((new, old), _)| new != old).map(|((&new, _), node)| (node, new));
-        differing.filter(|&(node, label)| self.level.is_open(node, label)).collect()
+    /// Those of `changes` that give a node another label that is open.
+    fn open(&self, mut changes: Vec<(u32, Label)>) -> Vec<(u32, Label)> {
+        changes.retain(|&(node, label)| {
+            self.best.labels()[node as usize] != label && self.level.is_open(node, label)
+        });
+        changes
     }
 
     /// Whether labellings from scratch can differ, as they cannot with jumps alone.
@@ -151,82 +161,89 @@ impl<'a> Moves<'a> {
     /// Goes on with a labelling from scratch for about `work`. Once it is finished, it is fused
     /// with the best, and the call returns true.
     pub fn try_afresh(&mut self, work: u64) -> Result<bool> {
-        while self.tools.work < work && self.has_trials() {
-            let found = self.trials.advance(&self.level, &mut self.random, &mut self.tools)?;
-            let Some(labels) = found else { continue };
-            self.best.offer(&self.level, self.differences(&labels), &mut self.tools)?;
-            self.best.make(
-                &self.level,
-                Move::Fusion(self.differences(&labels)),
-                &mut self.tools,
-            )?;
-            if self.trials.finished == 1 {
-                // Its own bands are done.
-                self.best.forget_bands();
-            }
-            while self.best.has_bands() {
-                self.best.advance(&self.level, &mut self.tools)?;
+        if !self.has_trials() {
+            if self.steps.as_ref().is_some_and(|steps| steps.are_relative) {
+                let labels = growth::grow(&self.level, &mut self.tools)?;
+                self.adopt(labels, 0.0)?;
             }
             return Ok(true);
         }
-        Ok(false)
-    }
-
-    pub fn kick(&mut self, radius: usize) -> Result<()> {
-        for label in 0..self.level.labels as Label {
-            let (level, labels) = (&self.level, self.best.labels());
-            let mut seeds = Vec::new();
-            let all = knob("ALL", 0.0) > 0.0;
-            for (&own, node) in labels.iter().zip(0..) {
-                let mut others = level
-                    .graph
-                    .of(node)
-                    .iter()
-                    .map(|arc| labels[arc.head as usize])
-                    .filter(|&l| l != own);
-                let Some(first) = others.next() else { continue };
-                let second = others.find(|&l| l != first);
-                if (all || second.is_some())
-                    && (own == label || first == label || second == Some(label))
-                {
-                    seeds.push(node);
-                    seeds.extend(level.graph.of(node).iter().map(|arc| arc.head));
+        loop {
+            match self.trials.advance(&self.level, &mut self.random, &mut self.tools)? {
+                None if self.tools.work >= work => return Ok(false),
+                None => {}
+                Some(labels) => {
+                    // A labelling that is twice as dear is a mere guess, not worth fusing with.
+                    let changes = differences(self.best.labels(), &labels);
+                    let is_new = 4 * changes.len() > labels.len();
+                    if !is_new || !self.adopt(labels, self.excess / 2.0)? {
+                        self.fuse(changes)?;
+                    }
+                    return Ok(true);
                 }
             }
-            if seeds.is_empty() {
-                continue;
-            }
-            let mut choices = binary::Choices::default();
-            choices.reset(level.nodes())?;
-            Move::Band { label, seeds, width: radius }.choose(
-                level,
-                &self.best.labelling,
-                self.tools.scale,
-                &mut choices,
-            );
-            let mut kicked = labels.to_vec();
-            choices.all.iter().for_each(|c| kicked[c.node as usize] = label);
-            let mut d = Descent::new(level, kicked, (radius as f64 * knob("KW", 1.0)) as usize)?;
-            d.revisit(level, choices.all.iter().map(|c| c.node));
-            while !d.is_settled() {
-                d.advance(level, &mut self.tools)?;
-            }
-            let labels = d.into_labels();
-            self.best.offer(&self.level, self.differences(&labels), &mut self.tools)?;
-            self.best.make(
-                &self.level,
-                Move::Fusion(self.differences(&labels)),
-                &mut self.tools,
-            )?;
-            while self.best.has_bands() {
-                self.best.advance(&self.level, &mut self.tools)?;
-            }
+        }
+    }
+
+    /// Replaces the best labelling if `labels` gain more than `enough`, and returns whether they do.
+    fn adopt(&mut self, labels: Vec<Label>, enough: f64) -> Result<bool> {
+        let energy = |labels| self.model.energy_of(&self.to_model(labels));
+        let is_better = energy(&labels) + enough < energy(self.best.labels());
+        self.tools.work += work::LOOK * self.model.memberships() as u64;
+        if is_better {
+            self.best.replace(&self.level, labels)?;
+        }
+        Ok(is_better)
+    }
+
+    /// Takes the best parts of `changes`, whose own bands are done, and mends where they meet the rest.
+    fn fuse(&mut self, changes: Vec<(u32, Label)>) -> Result<()> {
+        let had_bands = self.best.has_bands();
+        self.best.offer(&self.level, self.open(changes.clone()), &mut self.tools)?;
+        // A whole region ends where the two labellings agree, so it leaves nothing to mend.
+        if !had_bands {
+            self.best.forget_bands();
+        }
+        let fusion = Move::Fusion(self.open(changes));
+        self.best.make(&self.level, fusion, &mut self.tools)?;
+        while self.best.has_bands() {
+            self.best.advance(&self.level, &mut self.tools)?;
         }
         Ok(())
     }
 
-    pub fn is_in_trial(&self) -> bool {
-        self.trials.is_under_way()
+    /// Whether [`Self::inflate`] applies. Under Potts costs a seam is as good for any two labels, so
+    /// it seldom needs others to move with it.
+    pub fn has_balloons(&self) -> bool {
+        let is_potts = matches!(self.level.pairs, Pairs::Weighted { table: None, .. });
+        self.trials.first_level().is_some() && !is_potts
+    }
+
+    /// Tries the next few balloons, and returns whether they were the last of a round.
+    pub fn inflate(&mut self) -> Result<bool> {
+        let Self { level, best, trials, balloons, tools, random, excess, .. } = self;
+        let Some(coarse) = trials.first_level() else { return Ok(true) };
+        let above = Descent::new(&coarse.level, coarse.majorities(best.labels())?, 0)?;
+        if balloons.is_empty() {
+            let pairs = kinds::meeting(&coarse.level, above.labels());
+            let pairs = pairs.take(PAIRS_PER_LABEL * level.labels);
+            balloons.extend(pairs.flat_map(|[a, b]| [[a, b], [b, a]]).map(|[winner, loser]| {
+                let factor = BONUS.0 * BONUS.1.powf(random.random_range(-1.0..1.0));
+                Balloon { winner, loser, bonus: factor * *excess }
+            }));
+        }
+        let batch = balloons.drain(..MAX_BATCH.min(balloons.len()));
+        let outcomes = map_each(Vec::from_iter(batch), |balloon| {
+            let mut own = Tools { work: 0, ..tools.clone() };
+            let changes = balloon.escape((level, best.labels()), (coarse, &above), &mut own);
+            changes.map(|changes| (changes, own.work))
+        });
+        for outcome in outcomes {
+            let (changes, work) = outcome?;
+            self.tools.work += work;
+            self.fuse(changes)?;
+        }
+        Ok(self.balloons.is_empty())
     }
 
     /// Frees what can be made again, so that other engines have room.
@@ -244,11 +261,7 @@ impl<'a> Moves<'a> {
     pub fn descend(&mut self, work: u64) -> Result<()> {
         while self.tools.work < work && !self.best.is_settled() {
             self.best.advance(&self.level, &mut self.tools)?;
-            if self.best.is_settled()
-                && self.best.was_inexact
-                && !self.has_swaps
-                && knob("SWAPS", 1.0) > 0.0
-            {
+            if self.best.is_settled() && self.best.was_inexact && !self.has_swaps {
                 self.best.add_moves(Move::swaps(&self.level, self.best.labels()));
                 self.has_swaps = true;
             }
@@ -283,23 +296,29 @@ impl<'a> Moves<'a> {
             && !matches!(self.level.unary, Unary::ByValue(_))
     }
 
-    /// Finds flows for about `work`. After the last label's, returns the bound and its margin.
-    pub fn raise_bound(&mut self, work: u64) -> Result<Option<[f64; 2]>> {
+    /// Goes on with a round of flows for about `work`, and returns whether it has ended.
+    pub fn raise_bound(&mut self, round: Round, work: u64) -> Result<bool> {
+        self.trials.release_memory();
         let Self { level, best, tools, .. } = self;
         let bound = match &mut self.bound {
             Some(bound) => bound,
             None => {
                 let (labels, flows) = (best.labels().to_vec(), best.take_flows(level));
-                self.bound.insert(FlowBound::new(level, labels, flows, tools.scale)?)
+                self.bound.insert(FlowBound::new(level, labels, flows, tools)?)
             }
         };
-        while tools.work < work {
-            bound.advance(level, tools)?;
-            if bound.flows.is_multiple_of(level.labels) {
-                return bound.certify(level, tools).map(Some);
+        while !bound.advance(level, round, tools)? {
+            if tools.work >= work {
+                return Ok(false);
             }
         }
-        Ok(None)
+        Ok(true)
+    }
+
+    /// The flows' bound without the model's constant, and the margin that it allows for rounding.
+    pub fn certify(&mut self) -> Result<[f64; 2]> {
+        let Some(bound) = &self.bound else { return Ok([f64::NEG_INFINITY, 0.0]) };
+        bound.certify(&self.level, &mut self.tools)
     }
 
     /// Ends the flows. Returns a function that adds to a row what a term's pairs give a node.

@@ -181,6 +181,6 @@ impl<'a> Pairs<'a> {
 
     /// The work of reading one cost.
     pub fn work(&self) -> u64 {
-        if matches!(self, Self::Terms { .. }) { 6 } else { 2 }
+        if matches!(self, Self::Terms { .. }) { 12 } else { 4 }
     }
 }

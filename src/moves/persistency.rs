@@ -6,23 +6,22 @@
 
 use super::binary::Workspace;
 use super::graph::WHAT;
-use super::level::Level;
+use super::level::{Level, PIECE};
 use super::pairs::Pairs;
+use super::tuning::work::{ARC, VISIT};
 use crate::base::error::Result;
 use crate::base::memory::check_fits;
 use crate::base::number::{greater, least};
-use crate::base::threads::Interrupt;
-use crate::cut::{Scale, VISIT_WORK};
+use crate::base::threads::{Interrupt, map_pieces};
+use crate::cut::Scale;
 use crate::model::Model;
 use crate::model::nodes::Label;
 
-/// The work of building a graph, for each end of an edge.
-const ARC_WORK: u64 = 8;
 /// A label's cost is raised by this share of what was summed, so that rounding cannot favour it.
 const ROUNDING: f64 = 1e-12;
 
 pub struct Persistent {
-    /// The label of each node that is held, and the cheapest of the others.
+    /// The label of each node that is held, and the first labelling's for the others.
     pub labels: Vec<Label>,
     /// The nodes that are not held, in order.
     pub free: Vec<u32>,
@@ -30,7 +29,11 @@ pub struct Persistent {
 }
 
 /// Nothing unless all terms are Potts pairs with finite weights, none negative.
-pub fn persistent(model: &Model, interrupt: &Interrupt) -> Result<Option<Persistent>> {
+pub fn persistent(
+    model: &Model,
+    start: &[Label],
+    interrupt: &Interrupt,
+) -> Result<Option<Persistent>> {
     let mut level = Level::of_model(model, interrupt)?;
     let Pairs::Weighted { weights, table: None } = &level.pairs else { return Ok(None) };
     let is_sound = weights.iter().all(|weight| (0.0..f64::INFINITY).contains(weight));
@@ -39,16 +42,24 @@ pub fn persistent(model: &Model, interrupt: &Interrupt) -> Result<Option<Persist
     }
     check_fits(WHAT, 16.0 * level.nodes() as f64)?;
     let stake = |node| level.graph.of(node).iter().map(|arc| weights[arc.edge()]).sum::<f64>();
-    let joined = (0..level.nodes() as u32).filter(|&node| !level.graph.of(node).is_empty());
-    let (mut free, mut labels) = (Vec::from_iter(joined), std::mem::take(&mut level.cheapest));
+    let pieces = map_pieces(level.nodes(), PIECE, |nodes| {
+        let has_choice = |&node: &u32| {
+            let mut open = (0..level.labels as Label).filter(|&label| level.is_open(node, label));
+            !level.graph.of(node).is_empty() && open.nth(1).is_some()
+        };
+        let free = Vec::from_iter(nodes.map(|node| node as u32).filter(has_choice));
+        (free.iter().map(|&node| stake(node)).fold(0.0, greater), free)
+    });
+    let (stakes, free): (Vec<f64>, Vec<_>) = pieces.into_iter().unzip();
+    let (mut free, mut labels) = (free.concat(), std::mem::take(&mut level.cheapest));
     // No difference that matters is capped, and no node can pass on more flow than this.
-    let scale = Scale::new(16.0 * free.iter().map(|&node| stake(node)).fold(0.0, greater));
+    let scale = Scale::new(16.0 * stakes.into_iter().fold(0.0, greater));
     let mut is_held = vec![true; level.nodes()];
     free.iter().for_each(|&node| is_held[node as usize] = false);
 
     let (mut workspace, mut row) = (Workspace::default(), Vec::new());
     let (choices, graph) = workspace.parts();
-    let mut work = ARC_WORK * (model.memberships() / 4 + level.graph.total()) as u64;
+    let mut work = ARC * (model.memberships() / 8 + level.graph.total()) as u64;
     loop {
         let before = free.len();
         for label in 0..level.labels as Label {
@@ -84,7 +95,7 @@ pub fn persistent(model: &Model, interrupt: &Interrupt) -> Result<Option<Persist
                 }
             }
             let visits = graph.solve(true, interrupt).ok_or_else(Interrupt::error)?;
-            work += VISIT_WORK * visits as u64 + ARC_WORK * degrees().sum::<usize>() as u64;
+            work += VISIT * visits as u64 + ARC * degrees().sum::<usize>() as u64;
             for (_, choice) in choices.all.iter().enumerate().filter(|(at, _)| graph.side(*at) == 1)
             {
                 (labels[choice.node as usize], is_held[choice.node as usize]) = (label, true);
@@ -93,6 +104,7 @@ pub fn persistent(model: &Model, interrupt: &Interrupt) -> Result<Option<Persist
         }
         // A round that holds less than a quarter of the rest is the last that pays.
         if 4 * free.len() >= 3 * before {
+            free.iter().for_each(|&node| labels[node as usize] = start[node as usize]);
             return Ok(Some(Persistent { labels, free, work }));
         }
     }

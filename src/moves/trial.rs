@@ -5,13 +5,12 @@ use rand::rngs::SmallRng;
 use super::contraction::Coarse;
 use super::descent::{Descent, Tools};
 use super::kinds::Move;
-use super::knob;
 use super::level::{Level, Unary};
+use super::tuning::{
+    BAND, COARSEST, COSTS_PER_NODE, LEAST_COSTS, TRIALS_PER_LEVEL, WHOLE_MOVES, work,
+};
 use crate::base::error::Result;
 use crate::model::nodes::Label;
-
-/// The work of contracting a level, for each of its nodes and arcs.
-const CONTRACTION_WORK: usize = 50;
 
 /// The coarse levels, finest first, and the descent on one of them.
 #[derive(Default)]
@@ -20,12 +19,17 @@ pub struct Trials<'a> {
     /// How many levels above the model's the descent is on.
     depth: usize,
     descent: Option<Descent>,
-    pub finished: usize,
+    finished: usize,
 }
 
 impl<'a> Trials<'a> {
     pub fn is_under_way(&self) -> bool {
         self.descent.is_some()
+    }
+
+    /// The level above the model's, if it has been made.
+    pub fn first_level(&self) -> Option<&Coarse<'a>> {
+        self.levels.first()
     }
 
     pub fn release_memory(&mut self) {
@@ -58,36 +62,28 @@ impl<'a> Trials<'a> {
         };
         let level = depth.checked_sub(1).map_or(fine, |depth| &self.levels[depth].level);
         let labels = self.levels[depth].project(descent.labels(), level);
-        if knob("TRACE", 0.0) > 0.0 {
-            eprintln!(
-                "  solved {} work {}M",
-                self.levels[depth].level.nodes(),
-                tools.work / 1000000
-            );
-        }
-        let mut descent = Descent::new(level, labels, tools.width)?;
+        let mut descent = Descent::new(level, labels, BAND)?;
         descent.revisit(level, 0..level.nodes() as u32);
-        if level.nodes() * (knob("WHOLE", 12.0) as usize) < fine.nodes() {
+        if level.nodes() * WHOLE_MOVES < fine.nodes() {
             descent.add_moves(Move::expansions(level, random));
         }
-        tools.work += 4 * level.graph.total() as u64;
+        tools.work += work::LOOK * level.graph.total() as u64;
         (self.depth, self.descent) = (depth, Some(descent));
         Ok(None)
     }
 
     fn start(&mut self, fine: &Level<'a>, random: &mut SmallRng, tools: &mut Tools) -> Result<()> {
-        self.levels
-            .truncate(usize::from(!self.finished.is_multiple_of(knob("RENEW", 4.0) as usize)));
-        let budget = (knob("BUDGET", 16.0) as usize * fine.nodes()).max(1 << 20);
+        self.levels.truncate(usize::from(!self.finished.is_multiple_of(TRIALS_PER_LEVEL)));
+        let budget = LEAST_COSTS.max(COSTS_PER_NODE * fine.nodes());
         loop {
             let top = self.level(fine, self.levels.len());
-            if top.nodes() < knob("TOP", 4000.0) as usize || matches!(top.unary, Unary::ByValue(_))
-            {
+            if top.nodes() < COARSEST || matches!(top.unary, Unary::ByValue(_)) {
                 break;
             }
             let reads =
                 top.nodes() * top.labels + top.graph.edges() * top.pairs.entries(top.labels);
-            tools.work += (CONTRACTION_WORK * (top.nodes() + top.graph.edges()) + 2 * reads) as u64;
+            tools.work +=
+                work::CONTRACTION * (top.nodes() + top.graph.edges()) as u64 + 2 * reads as u64;
             let Some(coarse) = Coarse::new(top, budget, random, &tools.interrupt)? else { break };
             self.levels.push(coarse);
         }

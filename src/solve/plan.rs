@@ -2,7 +2,7 @@
 //! options, and nothing else.
 
 use super::subsolvers::*;
-use super::tuning::moves::{LEAST_COSTS, MANY_LABELS};
+use super::tuning::moves::{LEAST_COSTS, MANY_LABELS, PERSISTENT_LABELS, PERSISTENT_MASK};
 use super::tuning::routing::*;
 use super::{Decomposition, Method, Options};
 use crate::model::Model;
@@ -31,7 +31,13 @@ pub fn plan<'a>(model: &'a Model, options: &Options) -> Plan<'a> {
             add_if(&mut plan, Constrained::flow(model));
             add_if(&mut plan, MultiplierSearch::new(model));
             if let Some(need) = need_for_moves(model) {
-                add(&mut plan, CoarseToFine(need));
+                let is_weak = need == Need::WeakUnaries;
+                add_if(
+                    &mut plan,
+                    (!is_weak && suits_persistency(model)).then(Persistency::default),
+                );
+                add(&mut plan, CoarseToFine::new(need));
+                add_if(&mut plan, is_weak.then(Balloons::default));
                 add(&mut plan, Descent(need));
                 add(&mut plan, Flows::default());
             }
@@ -78,6 +84,19 @@ fn need_for_moves(model: &Model) -> Option<Need> {
         true if model.terms.iter().any(|term| is_slow_on_chains(term)) => Need::First,
         _ => Need::Later,
     })
+}
+
+/// Whether a cut for each label is likely to beat the chains: on a large Potts model with few labels
+/// and many masked nodes, which chains pass through and cuts leave out.
+fn suits_persistency(model: &Model) -> bool {
+    let is_potts = |term: &Term| {
+        matches!(term.structure(), Structure::Potts(_)) && term.cliques.size() == Some(2)
+    };
+    let masked = || model.nodes.mask.iter().filter(|&&is_in| !is_in).count();
+    (3..=PERSISTENT_LABELS).contains(&model.labels())
+        && PERSISTENT_MASK * masked() >= model.node_count()
+        && model.node_count() * model.labels() >= LEAST_COSTS
+        && model.terms.iter().all(|term| is_potts(term) && !term.summary.negative_weights)
 }
 
 /// How many table entries the model may take to go to the table engine whole. Nothing if the chains

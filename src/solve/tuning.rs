@@ -73,36 +73,49 @@ pub mod routing {
 
 /// Graph-cut moves.
 pub mod moves {
-    pub use super::stopping::LEAST_WORK;
-
     /// With fewer unary costs, the chains and the table engine are quick however weak those are.
     pub const LEAST_COSTS: usize = 1 << 13;
     /// From this many labels, a message through a table takes longer than a cycle of expansions.
     pub const MANY_LABELS: usize = 64;
-    /// A step, after which the callback hears of the progress.
-    pub const STEP_WORK: u64 = 1 << 27;
+    /// A step, after which the callback hears of the progress. Where the chains go first, a step is
+    /// at most one part in the second figure of the work so far.
+    pub const STEP_WORK: u64 = 1 << 28;
+    pub const LATER_STEPS: u64 = 8;
     /// An expansion's work for each node and each member of a clique, on stereo pairs.
-    pub const WORK_PER_MEMBER: u64 = 24;
-    /// Where the chains go first, they get the work of this many cycles, and moves then join only
-    /// while the gap is above this share of the energy above the floor.
-    pub const HEAD_START: u64 = 2;
+    pub const WORK_PER_MEMBER: u64 = 48;
+    /// Moves compete with the chains while the gap is above this share of the energy above the floor.
     pub const OPEN_GAP: f64 = 1e-3;
+    /// Where the chains go first, they get the work of this many cycles, and the gap must be wider.
+    pub const HEAD_START: u64 = 2;
+    pub const WIDE_GAP: f64 = 0.02;
     /// Each of the two kinds of search for labellings then has half a method's least share.
     pub const SHARE: f64 = 0.5;
-    /// A trial or a cycle that gains less than this share of the energy above the floor has failed.
+    /// A round or a cycle that gains less than this share of the energy above the floor has failed.
     pub const NEGLIGIBLE: f64 = 1e-3;
-    /// With weak unary costs, a cycle costs as much as eight trials, so two trials come first.
-    pub const FIRST_TRIALS: usize = 2;
     /// After so many failures in a row, trials wait for their turn, and after the second they stop.
-    pub const URGENT_FAILURES: usize = 3;
+    pub const URGENT_FAILURES: usize = 2;
     pub const MAX_FAILURES: usize = 8;
     /// The second trial gains about this share of what the first does.
     pub const OUTLOOK: f64 = 0.002;
-    /// On seams and scribbles, a third round of flows raises the bound by less than 0.3%.
-    pub const FLOW_ROUNDS: usize = 2;
     /// Where moves go first, the chains seldom better their labelling and would raise the bound for
-    /// minutes. A run without limits ends at this many times the moves' work.
-    pub const PATIENCE: u64 = 2;
+    /// minutes. A run without limits ends at this many times the moves' work, or at the second
+    /// figure, by which the chains have proved most small models.
+    pub const PATIENCE: f64 = 1.5;
+    pub const LEAST_PATIENCE: u64 = 1 << 29;
+
+    /// However little patience is left, so many rounds of flows give a bound.
+    pub const LEAST_ROUNDS: usize = 2;
+    /// They give way to the chains once a cycle of rounds closes less than this share of the gap.
+    pub const ENOUGH_FOR_FLOWS: f64 = 0.15;
+
+    /// Persistency takes a cut for each label, and holds fewer nodes the more labels there are.
+    pub const PERSISTENT_LABELS: usize = 8;
+    /// It needs one node in this many masked. With fewer, the chains take less memory, and leave
+    /// multipliers for the next solve.
+    pub const PERSISTENT_MASK: usize = 3;
+    /// The rest is searched if it is at most one node in this many, with so many times the cuts' work.
+    pub const PERSISTENT_REST: usize = 8;
+    pub const SEARCH_SHARE: u64 = 4;
 }
 
 /// Damped averaging with momentum.

@@ -1,4 +1,4 @@
-"""Graph-cut moves, against an expansion on SciPy's maximum flow and against linear programs."""
+"""Graph-cut moves, against brute force, expansions on SciPy's maximum flow, and linear programs."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,21 @@ from scipy import ndimage, optimize, sparse
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 from scipy.spatial import Delaunay
 
-from hypermrf import Distance, LabelCosts, Model, PnPotts, Potts, Table, TruncatedFilter
+from hypermrf import (
+    Distance,
+    LabelCosts,
+    Model,
+    PnPotts,
+    Potts,
+    RobustPnPotts,
+    Seam,
+    Table,
+    TruncatedFilter,
+)
 
 SHAPE = (72, 80)
 FORBIDDEN = 100_000
+MOVES = {"coarse to fine", "balloons", "moves", "flows"}
 
 
 def grid_pairs(shape):
@@ -86,6 +97,15 @@ def seams(random):
     return model, Pairwise(unary, pairs, tables)
 
 
+def sources(random):
+    colours, pairs = np.rint(4 * smooth(random, *SHAPE, 4)), grid_pairs(SHAPE)
+    apart = np.abs(colours[..., None] - colours[..., None, :]).reshape(-1, 4, 4)
+    unary = strokes(random, len(apart), 4)
+    model = Model(unary.reshape(*SHAPE, 4), vectors=colours[..., None])
+    tables = apart[pairs].sum(1) + 2 * (1 - np.eye(4))
+    return model.add(Seam(penalty=2), window=2), Pairwise(unary, pairs, tables)
+
+
 def mesh(random):
     corners = Delaunay(random.random((5000, 2))).simplices
     pairs = np.unique(np.sort(corners[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0)
@@ -103,7 +123,7 @@ def masked(random):
     return model, Pairwise(unary * mask.reshape(-1, 1), pairs, tables)
 
 
-@pytest.mark.parametrize("job", [scribbles, seams, mesh, masked])
+@pytest.mark.parametrize("job", [scribbles, seams, sources, mesh, masked])
 def test_weak_unaries_get_a_labelling_that_no_expansion_improves(job):
     model, problem = job(np.random.default_rng(0))
     result = model.solve(threads=1)
@@ -112,12 +132,151 @@ def test_weak_unaries_get_a_labelling_that_no_expansion_improves(job):
     assert result.energy == problem.energy(x) == problem.energy(problem.cycle(x))
     assert result.energy <= problem.energy(problem.cycle(problem.cycle(problem.unary.argmin(1))))
     assert 0.9 * result.energy < result.lower_bound <= result.energy
-    assert result.report["flows"].bound_gain > 0.5 * result.energy
+    assert result.report["flows"].bound_gain > 0.9 * (result.energy - problem.unary.min(1).sum())
+
+
+def test_labels_compared_by_value_get_a_labelling_that_no_expansion_improves():
+    random, pairs = np.random.default_rng(0), grid_pairs((48, 48))
+    views = np.argsort(smooth(random, 48, 48, 12).reshape(-1, 12))[:, :4]
+    unary = random.integers(0, 30, views.shape).astype(float)
+    model = Model(unary, views).add(Potts(20, by_value=True), cliques=pairs)
+    result = model.solve(max_iterations=2)
+
+    dense = np.full((len(views), 12), float(FORBIDDEN))
+    np.put_along_axis(dense, views, unary, 1)
+    problem = Pairwise(dense, pairs, np.broadcast_to(20 * (1 - np.eye(12)), (len(pairs), 12, 12)))
+    x = views[np.arange(len(views)), result.labels]
+    assert set(result.report) <= MOVES
+    assert result.energy == problem.energy(x) == problem.energy(problem.cycle(x))
+
+
+class Copies:
+    """So many copies of a tiny model that they get the moves, and yet brute force is exact."""
+
+    COUNT, NODES, LABELS = 600, 7, 3
+    ALL = np.indices([LABELS] * NODES).reshape(NODES, -1).T
+
+    def __init__(self, unary, masked=0):
+        """So many `masked` copies follow the others."""
+        mask = np.arange(self.COUNT + masked).repeat(self.NODES) < self.COUNT
+        self.model = Model(np.tile(unary, (self.COUNT + masked, 1)), mask=mask)
+        self.energies = unary[np.arange(self.NODES), self.ALL].sum(1)
+
+    @classmethod
+    def with_weak_unaries(cls, random):
+        unary = random.integers(0, 3, (cls.NODES, cls.LABELS)) / 4 - 7
+        unary[:3][~np.eye(3, dtype=bool)] = np.inf
+        return cls(unary)
+
+    def add(self, potential, members, costs):
+        """`costs` gives the potential's cost for each row of its members' labels."""
+        self.model.add(potential, cliques=self.NODES * np.arange(self.COUNT)[:, None] + members)
+        self.energies = self.energies + costs(self.ALL[:, members])
+
+    def add_tables(self, random, draw):
+        for pair in random.permutation(np.argwhere(np.tri(self.NODES, k=-1)))[:14]:
+            table = draw()
+            self.add(Table(table), pair, lambda x, table=table: table[x[:, 0], x[:, 1]])
+
+    def check(self, result):
+        """Returns the distinct labellings of the copies, as rows of `ALL`."""
+        labels = result.labels.reshape(-1, self.NODES)[: self.COUNT]
+        rows = labels @ self.LABELS ** np.arange(self.NODES)[::-1]
+        best = self.COUNT * self.energies.min()
+        assert result.energy == self.energies[rows].sum()
+        assert result.lower_bound <= best
+        assert result.status != "optimal" or result.energy == best
+        return np.unique(rows)
+
+    def check_expansions(self, result):
+        for row in self.check(result):
+            for label in range(self.LABELS):
+                reached = ((self.ALL[row] == self.ALL) | (label == self.ALL)).all(1)
+                assert self.energies[reached].min() == self.energies[row]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("kind", ["metric", "asymmetric", "forbidding", "negative"])
+def test_the_flows_bound_no_more_than_brute_force_finds(kind, seed):
+    random = np.random.default_rng(seed)
+    copies = Copies.with_weak_unaries(random)
+
+    def table():
+        if kind == "metric":
+            upper = np.triu(random.integers(20, 41, (3, 3)), 1)
+            return (upper + upper.T).astype(float)
+        costs = random.integers(30, 200, (3, 3)) * (1 - np.eye(3))
+        if kind == "negative":
+            costs -= random.integers(0, 4, (3, 3))
+        if kind == "forbidding" and random.random() < 0.2:
+            costs[random.integers(2), 2] = np.inf
+        return costs
+
+    copies.add_tables(random, table)
+    result = copies.model.solve(max_iterations=12)
+    assert result.report["flows"].bound_gain > 0
+    (copies.check_expansions if kind == "metric" else copies.check)(result)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", ["Potts", "PnPotts", "RobustPnPotts", "LabelCosts"])
+def test_expansions_are_exact_for_larger_cliques(kind, seed):
+    random = np.random.default_rng(seed)
+    copies = Copies.with_weak_unaries(random)
+    copies.add_tables(random, lambda: random.integers(10, 30) * (1 - np.eye(3)))
+
+    def counts(x):
+        return (x[..., None] == np.arange(3)).sum(1)
+
+    for _ in range(3):
+        costs = random.integers(0, 5, 3) * 2.0
+        fees, slopes = 10 * costs + 20, (60 - costs) / 2
+        terms = {
+            "Potts": (Potts(60), lambda x: 60 * (counts(x).max(1) < 5)),
+            "PnPotts": (
+                PnPotts(costs, 60),
+                lambda x, costs=costs: np.where(counts(x) == 5, costs, 60).min(1),
+            ),
+            "RobustPnPotts": (
+                RobustPnPotts(costs, 60, 2),
+                lambda x, slopes=slopes: (60 - slopes * np.maximum(counts(x) - 3, 0)).min(1),
+            ),
+            "LabelCosts": (LabelCosts(fees), lambda x, fees=fees: (counts(x) > 0) @ fees),
+        }
+        copies.add(terms[kind][0], random.permutation(Copies.NODES)[:5], terms[kind][1])
+    result = copies.model.solve(max_iterations=3)
+    assert set(result.report) <= MOVES
+    copies.check_expansions(result)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_persistency_keeps_the_optimum(seed):
+    random = np.random.default_rng(seed)
+    unary = random.integers(0, 40, (Copies.NODES, 3)).astype(float)
+    unary[0, seed % 3] = np.inf
+    copies = Copies(unary, masked=Copies.COUNT)
+    for pair in random.permutation(np.argwhere(np.tri(Copies.NODES, k=-1)))[:12]:
+        penalty = float(random.integers(1, 12))
+        copies.add(Potts(penalty), pair, lambda x, penalty=penalty: penalty * (x[:, 0] != x[:, 1]))
+    result = copies.model.solve()
+    copies.check(result)
+    assert (result.status, next(iter(result.report))) == ("optimal", "persistency")
+
+
+def test_persistency_alone_proves_a_masked_volume_from_any_start():
+    random = np.random.default_rng(0)
+    unary = np.rint(30 * smooth(random, 24, 24, 12, 3) + random.normal(0, 10, (24, 24, 12, 3)))
+    model = Model(unary, mask=smooth(random, 24, 24, 12) > 0).add(Potts(4), window=2)
+    chains = model.solve(decomposition="strips")
+    for init in (None, chains.labels):
+        result = model.solve(init=init)
+        assert (result.status, list(result.report)) == ("optimal", ["persistency"])
+        assert chains.lower_bound <= result.energy <= chains.energy
 
 
 def test_the_threads_make_no_difference():
     model, _ = seams(np.random.default_rng(1))
-    one, three = (model.solve(threads=threads, max_iterations=8) for threads in (1, 3))
+    one, three = (model.solve(threads=threads, max_iterations=10) for threads in (1, 3))
     assert (one.labels == three.labels).all()
     assert (one.lower_bound, one.report.work) == (three.lower_bound, three.report.work)
 
@@ -135,7 +294,7 @@ def test_strong_unaries_that_the_chains_prove_get_no_moves():
     unary = np.rint(30 * smooth(np.random.default_rng(0), *SHAPE, 5))
     result = Model(unary).add(Potts(10), window=2).solve()
     assert result.status == "optimal"
-    assert not {"coarse to fine", "moves", "flows"} & set(result.report)
+    assert not MOVES & set(result.report)
 
 
 def test_jumps_prove_the_optimum_of_phase_unwrapping():

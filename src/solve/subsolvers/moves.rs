@@ -1,6 +1,6 @@
-//! When to make graph-cut moves: from coarse to fine, from the best labelling, and for a bound.
+//! When to make graph-cut moves: from coarse to fine, as balloons, and from the best labelling.
 //!
-//! The three subsolvers share one engine, which the first of them to get a step makes.
+//! These subsolvers and the flows share one engine, which the first of them to get a step makes.
 
 use super::Subsolver;
 use crate::base::error::{Error, Result};
@@ -9,7 +9,6 @@ use crate::dual::Certificate;
 use crate::model::Model;
 use crate::moves::Moves;
 use crate::solve::Status;
-use crate::solve::relaxation::Relaxation;
 use crate::solve::run::Run;
 use crate::solve::tuning::moves::*;
 
@@ -27,13 +26,10 @@ pub enum Need {
 /// The engine, with what the subsolvers know of its progress.
 #[derive(Default)]
 pub struct Moving<'a> {
-    engine: Option<Moves<'a>>,
+    pub(super) engine: Option<Moves<'a>>,
     lacks_memory: bool,
     /// The best energy when the engine last saw the best labelling.
     seen: f64,
-    trials: usize,
-    /// How many trials in a row have gained next to nothing.
-    failures: usize,
     /// The engine's cycles when the present one began, and what it has gained.
     cycle: (usize, f64),
     /// Whether the last cycle gained next to nothing, and no trial has gained since.
@@ -44,6 +40,10 @@ impl Moving<'_> {
     fn is_settled(&self, run: &Run) -> bool {
         self.engine.as_ref().is_some_and(Moves::is_settled) && run.best.energy >= self.seen
     }
+
+    fn has_descended(&self, run: &Run) -> bool {
+        self.is_settled(run) || self.has_faded
+    }
 }
 
 /// What a cycle of expansions takes where the unary costs are strong.
@@ -51,17 +51,27 @@ fn cycle_work(model: &Model) -> u64 {
     (model.node_count() + model.memberships()) as u64 * model.labels() as u64 * WORK_PER_MEMBER
 }
 
+/// The work of a step. Where the chains go first, it must not hold them up for long.
+fn step_work(run: &Run, need: Need) -> u64 {
+    if need == Need::Later { (run.work / LATER_STEPS).min(STEP_WORK) } else { STEP_WORK }
+}
+
 /// The claim of moves that are not urgent.
 fn share(run: &Run, need: Need) -> Claim {
-    let is_open = run.gap() > OPEN_GAP * (run.target() - run.survey.floor);
-    let is_due = need != Need::Later || run.work >= HEAD_START * cycle_work(run.model);
-    let is_closing_in = run.relaxation.as_ref().is_some_and(|chains| chains.is_closing_in);
-    if is_open && is_due && !is_closing_in { Claim::Share(SHARE) } else { Claim::Idle }
+    let Some(chains) = &run.relaxation else { return Claim::Idle };
+    let (head_start, open_gap) = match need {
+        Need::Later if !chains.has_been_reinforced => return Claim::Idle,
+        Need::Later => ((HEAD_START * cycle_work(run.model)).max(LEAST_PATIENCE), WIDE_GAP),
+        _ => (0, OPEN_GAP),
+    };
+    let is_open = run.gap() > open_gap * (run.target() - run.survey.floor);
+    let is_due = is_open && run.work >= head_start && !chains.is_closing_in;
+    if is_due { Claim::Share(SHARE) } else { Claim::Idle }
 }
 
 /// Runs `job` on the engine from the best labelling, and takes its labelling if that is better.
 /// Returns the work, and the gain as a share of the energy above the floor.
-fn on_engine<'a>(
+pub fn on_engine<'a>(
     run: &mut Run<'a>,
     need: Need,
     job: impl FnOnce(&mut Moves<'a>, &mut Run<'a>) -> Result<()>,
@@ -97,13 +107,47 @@ fn on_engine<'a>(
     let step = Step::of(engine.take_work() + run.model.memberships() as u64 + 1);
     (run.moving.engine, run.moving.seen) = (Some(engine), run.best.energy);
     if run.relaxation.is_none() && need != Need::Later {
-        run.patience = PATIENCE * (run.work + step.work).max(LEAST_WORK);
+        run.patience = LEAST_PATIENCE.max((PATIENCE * (run.work + step.work) as f64) as u64);
     }
     Ok((step, (before - run.target()) / ceiling))
 }
 
+/// How the rounds of a search for other local minima have fared.
+#[derive(Default)]
+struct Record {
+    rounds: usize,
+    /// How many in a row have gained next to nothing.
+    failures: usize,
+    /// What the present one has gained, if it has begun.
+    gain: Option<f64>,
+}
+
+impl Record {
+    fn add(&mut self, gain: f64, is_finished: bool, moving: &mut Moving) {
+        let gain = gain + self.gain.take().unwrap_or(0.0);
+        if !is_finished {
+            self.gain = Some(gain);
+            return;
+        }
+        self.failures = if gain > NEGLIGIBLE { 0 } else { self.failures + 1 };
+        self.rounds += 1;
+        moving.has_faded &= gain <= NEGLIGIBLE;
+    }
+
+    /// Whether moves have stopped gaining, and fewer than so many rounds have then failed.
+    fn is_urgent(&self, run: &Run, failures: usize) -> bool {
+        run.relaxation.is_none() && run.moving.has_descended(run) && self.failures < failures
+    }
+}
+
 /// Labellings from scratch, each fused with the best.
-pub struct CoarseToFine(pub Need);
+pub struct CoarseToFine(Need, Record);
+
+impl CoarseToFine {
+    pub fn new(need: Need) -> Self {
+        Self(need, Record::default())
+    }
+}
 
 impl<'a> Subsolver<'a> for CoarseToFine {
     fn name(&self) -> &'static str {
@@ -111,42 +155,65 @@ impl<'a> Subsolver<'a> for CoarseToFine {
     }
 
     fn claim(&self, run: &Run) -> Claim {
-        let Moving { engine, trials, failures, .. } = &run.moving;
-        let has_descended = run.moving.is_settled(run) || run.moving.has_faded;
-        let is_urgent = match self.0 {
-            Need::WeakUnaries if run.relaxation.is_none() => {
-                *trials < FIRST_TRIALS || has_descended && *failures < URGENT_FAILURES
-            }
-            Need::First => *trials == 0,
-            _ => false,
+        let Self(need, record) = self;
+        let is_urgent = match need {
+            Need::WeakUnaries => record.rounds == 0 || record.is_urgent(run, URGENT_FAILURES),
+            Need::First => record.rounds == 0,
+            Need::Later => false,
         };
-        match engine {
+        match &run.moving.engine {
             _ if run.moving.lacks_memory => Claim::Idle,
             Some(engine) if !engine.has_trials() => Claim::Idle,
-            Some(engine) if engine.is_in_trial() => Claim::Next,
-            _ if is_urgent => Claim::Next,
-            _ if *failures < MAX_FAILURES || run.is_limited() => share(run, self.0),
+            _ if is_urgent || record.gain.is_some() => Claim::Next,
+            _ if record.failures < MAX_FAILURES || run.is_limited() => share(run, *need),
             _ => Claim::Idle,
         }
     }
 
     fn step(&mut self, run: &mut Run<'a>) -> Result<Step> {
-        let mut is_finished = false;
-        let (step, gain) = on_engine(run, self.0, |engine, run| {
+        let (Self(need, record), mut is_finished) = (self, false);
+        let (step, gain) = on_engine(run, *need, |engine, run| {
             let finished = engine.try_afresh(STEP_WORK);
             // With no time for more, a coarse labelling is far better than the first guess.
-            if finished.as_ref().is_err_and(Error::is_interruption) && run.moving.trials == 0 {
+            if finished.as_ref().is_err_and(Error::is_interruption) && record.rounds == 0 {
                 engine.unfinished().inspect(|labels| _ = run.best.offer(labels));
             }
             finished.map(|finished| is_finished = finished)
         })?;
-        let moving = &mut run.moving;
-        if is_finished {
-            moving.trials += 1;
-            moving.failures = if gain > NEGLIGIBLE { 0 } else { moving.failures + 1 };
-            moving.has_faded &= gain <= NEGLIGIBLE;
-        }
-        Ok(Step { outlook: (moving.trials == 1 && is_finished).then_some(OUTLOOK), ..step })
+        record.add(gain, is_finished, &mut run.moving);
+        Ok(Step { outlook: (record.rounds == 1 && is_finished).then_some(OUTLOOK), ..step })
+    }
+}
+
+/// Expansions with a bonus, which lead to other local minima nearby.
+#[derive(Default)]
+pub struct Balloons {
+    record: Record,
+    work: u64,
+}
+
+impl<'a> Subsolver<'a> for Balloons {
+    fn name(&self) -> &'static str {
+        "balloons"
+    }
+
+    fn claim(&self, run: &Run) -> Claim {
+        let applies = run.moving.engine.as_ref().is_some_and(Moves::has_balloons);
+        // A first round shortens the whole moves, but where regions are large it takes longer than
+        // they do. So until they are done, it gets only as much work as came before it.
+        let is_early =
+            self.record.rounds == 0 && 2 * self.work < run.work && run.relaxation.is_none();
+        let is_due = is_early || self.record.is_urgent(run, 1);
+        if applies && is_due { Claim::Next } else { Claim::Idle }
+    }
+
+    fn step(&mut self, run: &mut Run<'a>) -> Result<Step> {
+        let mut is_finished = false;
+        let job = |engine: &mut Moves, _: &mut Run| engine.inflate().map(|is| is_finished = is);
+        let (step, gain) = on_engine(run, Need::WeakUnaries, job)?;
+        self.record.add(gain, is_finished, &mut run.moving);
+        self.work += step.work;
+        Ok(step)
     }
 }
 
@@ -170,7 +237,8 @@ impl<'a> Subsolver<'a> for Descent {
     }
 
     fn step(&mut self, run: &mut Run<'a>) -> Result<Step> {
-        let (step, gain) = on_engine(run, self.0, |engine, _| engine.descend(STEP_WORK))?;
+        let work = step_work(run, self.0).max(run.model.memberships() as u64 * WORK_PER_MEMBER);
+        let (step, gain) = on_engine(run, self.0, |engine, _| engine.descend(work))?;
         let (moving, ceiling) = (&mut run.moving, run.best.energy - run.survey.floor);
         let Some(engine) = &mut moving.engine else { return Ok(step) };
         moving.cycle.1 += gain;
@@ -189,45 +257,5 @@ impl<'a> Subsolver<'a> for Descent {
             }
         }
         Ok(step)
-    }
-}
-
-/// A bound from maximum flows, from which the chains then start.
-#[derive(Default)]
-pub struct Flows {
-    rounds: usize,
-}
-
-impl<'a> Subsolver<'a> for Flows {
-    fn name(&self) -> &'static str {
-        "flows"
-    }
-
-    fn claim(&self, run: &Run) -> Claim {
-        let applies = run.moving.engine.as_ref().is_some_and(Moves::has_bound);
-        if applies && run.relaxation.is_none() { Claim::Next } else { Claim::Idle }
-    }
-
-    fn step(&mut self, run: &mut Run<'a>) -> Result<Step> {
-        let job = |engine: &mut Moves<'a>, run: &mut Run<'a>| {
-            if self.rounds == FLOW_ROUNDS {
-                let flows = engine.take_bound();
-                let mut relaxation = Relaxation::new(run, false)?;
-                if let Some(amounts) = flows.filter(|_| !relaxation.is_warm) {
-                    relaxation.dual.start_from(amounts, &run.interrupt)?;
-                }
-                run.relaxation = Some(relaxation);
-            } else if let Some([bound, margin]) = engine.raise_bound(STEP_WORK)? {
-                // The flows leave out the model's constant, and its rounding.
-                let (constant, rounding) = (run.model.constant, run.survey.rounding);
-                run.raise(Certificate {
-                    bound: bound + constant - rounding,
-                    margin: margin + rounding,
-                });
-                self.rounds += 1;
-            }
-            Ok(())
-        };
-        Ok(on_engine(run, Need::WeakUnaries, job)?.0)
     }
 }

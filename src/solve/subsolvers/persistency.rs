@@ -1,7 +1,7 @@
 //! Holding the nodes of a Potts model that cuts can label, and searching the rest with the table engine.
 
 use super::Subsolver;
-use super::tables::{search, tabulate};
+use super::tables::search;
 use crate::base::error::{Error, Result};
 use crate::base::schedule::{Claim, Step};
 use crate::model::nodes::Label;
@@ -29,7 +29,7 @@ impl Subsolver<'_> for Persistency {
 
     fn step(&mut self, run: &mut Run) -> Result<Step> {
         self.is_done = true;
-        let found = match persistent(run.model, &run.interrupt) {
+        let found = match persistent(run.model, &run.best.labels, &run.interrupt) {
             // The other engines may need less memory, and say so themselves if not.
             Err(Error::TooLarge { .. }) => None,
             found => found?,
@@ -37,7 +37,7 @@ impl Subsolver<'_> for Persistency {
         let Some(Persistent { labels, free, work }) = found else { return Ok(Step::default()) };
         // The search holds the other nodes at the best labelling's labels.
         let is_best = run.best.offer(&labels) || run.best.labels == labels;
-        if !is_best || free.len() * PERSISTENT_REST > labels.len() {
+        if !is_best || !run.is_feasible() || free.len() * PERSISTENT_REST > labels.len() {
             return Ok(Step::of(work));
         }
         let mut rest = Restriction::default();
@@ -45,7 +45,13 @@ impl Subsolver<'_> for Persistency {
             let all = 0..run.model.labels() as Label;
             rest.free(node, all.filter(|&label| run.model.nodes.cost(node, label).is_finite()));
         }
-        let Some(tables) = tabulate(run, &rest, MAX_ENTRIES) else { return Ok(Step::of(work)) };
+        run.best.recount();
+        let (incidence, labels) = (run.best.incidence(), &run.best.labels);
+        let Some(mut tables) = rest.tabulate_around(run.model, incidence, labels, MAX_ENTRIES)
+        else {
+            return Ok(Step::of(work));
+        };
+        tables.constant = run.best.energy - tables.network.energy(&tables.start);
         let effort = Effort { work: SEARCH_SHARE * work, persistent: false, parallel: true };
         let step = search(run, &rest, &tables, effort)?;
         Ok(Step { work: work + step.work, ..step })
