@@ -32,21 +32,31 @@ pub struct Assignment<'a> {
 }
 
 impl<'a> Assignment<'a> {
-    /// The optimal assignment; nothing if there is none of finite cost.
-    ///
-    /// # Errors
-    ///
-    /// If the interrupt is due.
-    pub fn solve(
-        costs: &'a [f64],
-        exits: &'a [f64],
-        interrupt: &Interrupt,
-    ) -> Result<Option<Self>> {
+    /// The optimal assignment; nothing if there is none of finite cost. Once the interrupt is due,
+    /// the rows that are left choose greedily.
+    pub fn solve(costs: &'a [f64], exits: &'a [f64], interrupt: &Interrupt) -> Option<Self> {
         let width = costs.len() / exits.len().max(1);
         let (columns, rows) = (vec![NONE; exits.len()], vec![NONE; width]);
         let mut this = Self { costs, exits, prices: vec![0.0; width], columns, rows, work: 0 };
-        let is_feasible = dispatch!(Level::new(), _ => this.assign_all(interrupt))?;
-        Ok(is_feasible.then_some(this))
+        let Ok(is_feasible) = dispatch!(Level::new(), _ => this.assign_all(interrupt)) else {
+            this.finish_greedily();
+            return Some(this);
+        };
+        is_feasible.then_some(this)
+    }
+
+    fn finish_greedily(&mut self) {
+        // An unfinished path leaves some prices infinite, and the bound holds for any others.
+        self.prices.iter_mut().filter(|price| price.is_infinite()).for_each(|price| *price = 0.0);
+        let mut free = Vec::from_iter((0..self.rows.len()).filter(|&at| self.rows[at] == NONE));
+        for row in 0..self.exits.len() {
+            let cost = |place: usize| self.row(row)[free[place]];
+            let places = 0..if self.columns[row] == NONE { free.len() } else { 0 };
+            let best = places.min_by(|&a, &b| cost(a).total_cmp(&cost(b)));
+            if let Some(place) = best.filter(|&place| cost(place) < self.exits[row]) {
+                self.columns[row] = free.swap_remove(place);
+            }
+        }
     }
 
     pub fn column(&self, row: usize) -> Option<usize> {
@@ -207,4 +217,25 @@ fn place_of(cost: f64, costs: &[f64]) -> usize {
     let lacks = |block: &&[f64; BLOCK]| block.iter().fold(true, |all, &each| all & (each != cost));
     let skipped = BLOCK * costs.as_chunks().0.iter().take_while(lacks).count();
     skipped + costs[skipped..].iter().position(|&each| each == cost).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+
+    #[test]
+    fn an_interrupt_leaves_an_assignment_and_a_bound() {
+        // Products take long to assign, and the best order is the reversed one.
+        const SIZE: usize = 400;
+        let costs = Vec::from_iter((0..SIZE * SIZE).map(|at| (at / SIZE * (at % SIZE)) as f64));
+        let interrupt = Interrupt { deadline: Some(Instant::now()), ..Interrupt::default() };
+        let found = Assignment::solve(&costs, &[f64::INFINITY; SIZE], &interrupt).unwrap();
+        let mut columns = Vec::from_iter((0..SIZE).filter_map(|row| found.column(row)));
+        columns.sort_unstable();
+        assert!(columns.into_iter().eq(0..SIZE));
+        let optimum: usize = (0..SIZE).map(|row| row * (SIZE - 1 - row)).sum();
+        assert!(found.bound(true).0 < optimum as f64);
+    }
 }

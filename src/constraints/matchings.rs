@@ -73,7 +73,7 @@ impl Tractable for Matchings {
                 Vec::from_iter(costs.chunks_exact_mut(width).zip(members).map(exit))
             })
             .concat();
-            let Some(solved) = Assignment::solve(&costs, &exits, interrupt)? else {
+            let Some(solved) = Assignment::solve(&costs, &exits, interrupt) else {
                 return Ok(Minimum {
                     labels: None,
                     excess: f64::INFINITY,

@@ -7,15 +7,15 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::{Add, Sub};
 
-use rayon::prelude::*;
-
-use crate::base::threads::Interrupt;
+use crate::base::threads::{Interrupt, map_pieces};
 use crate::model::Model;
 use crate::model::incidence::Incidence;
 use crate::model::nodes::Label;
 use crate::model::potential::Structure;
 use crate::slave::LONGEST_COUNT;
 
+/// Nodes per parallel task, which takes about a millisecond.
+const PIECE: usize = 1 << 11;
 /// How many times a path may look at each node of its clique, on average.
 const LOOKS: usize = 8;
 /// How often the cliques may pass a forbidden count on to each other.
@@ -164,11 +164,15 @@ impl<'a> Balancer<'a> {
         let (mut buffer, mut scratch) = (Vec::new(), Default::default());
         let mut members = self.model.terms[id.0].cliques.members(id.1, &mut buffer).to_vec();
         members.sort_unstable();
-        let offers =
-            members.par_iter().with_min_len(512).map_init(Default::default, |scratch, &node| {
-                self.offer(id, grows, node, scratch).map(|(cost, _)| Reverse((cost, node)))
-            });
-        let mut queue = BinaryHeap::from(offers.flatten().collect::<Vec<_>>());
+        let offers = map_pieces(members.len(), PIECE, |piece| {
+            let mut scratch = Default::default();
+            let offer = |&node: &u32| {
+                self.offer(id, grows, node, &mut scratch).map(|(cost, _)| Reverse((cost, node)))
+            };
+            let nodes = if interrupt.is_due() { &[] } else { &members[piece] };
+            Vec::from_iter(nodes.iter().filter_map(offer))
+        });
+        let mut queue = BinaryHeap::from(offers.concat());
         let (mut undo, mut paid, mut best) = (Vec::new(), Cost::default(), (path[0], 0));
         for look in 0..LOOKS * members.len() {
             let is_hopeless = hopes.get(undo.len() + 1).is_none_or(|&hope| paid + hope >= best.0);

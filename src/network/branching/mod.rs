@@ -35,8 +35,9 @@ impl BranchAndBound {
         let Problem { network, profile, .. } = problem;
         let depth = network.node_count() * (1 + profile.most_labels.max(1).ilog2() as usize);
         let messages = network.factors().len() * profile.most_labels.next_multiple_of(8);
+        // With two labels, mini-buckets span so many nodes that the AND/OR search is quicker.
         profile.is_pairwise
-            && profile.most_labels <= MOST_LABELS
+            && (3..=MOST_LABELS).contains(&profile.most_labels)
             && network.node_count() <= MOST_NODES
             && (depth + profile.most_labels) * messages <= memory
     }

@@ -104,10 +104,10 @@ impl MultiplierSearch {
         }
         if is_first && sides[0] != sides[1] {
             // Greedy growth makes blobs. Where little else decides, a straight front is cheaper.
-            let shape = run.model.shape();
+            let (shape, interrupt) = (run.model.shape(), run.interrupt.clone());
             for axis in (0..shape.len()).filter(|&axis| shape[axis] > 1) {
                 let stride: usize = shape[axis + 1..].iter().product();
-                for way in [1.0, -1.0] {
+                for way in [1.0, -1.0].into_iter().take_while(|_| !interrupt.is_due()) {
                     let rank = |node: usize| way * (node / stride % shape[axis]) as f64;
                     work += self.repair(swept(counts, sides, rank), counts, run);
                 }
@@ -177,6 +177,10 @@ impl<'a> Subsolver<'a> for MultiplierSearch {
         }
         (self.cuts, self.is_over) = (self.cuts + 1, false);
         let mut work = trial.work;
+        if !run.is_feasible() {
+            // A time limit may end the bisection, and any labelling is better than none.
+            run.best.offer(&swept(&multipliers.counts, &multipliers.sides, |node| node as f64));
+        }
         let enough = if is_first { LEAST_HOPE * typical } else { typical };
         if trial.hope <= enough || self.cuts >= MOST_CUTS {
             work += self.recentre(&multipliers, run);
