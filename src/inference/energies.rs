@@ -63,6 +63,16 @@ impl Model {
         self.node_count() - self.nodes.mask.iter().filter(|&&kept| !kept).count()
     }
 
+    /// No less than the logarithm of the number of labellings.
+    pub(super) fn log_labellings(&self) -> f64 {
+        let domain = &self.nodes.domain;
+        if !domain.is_ragged() {
+            return self.present_nodes() as f64 * (self.labels() as f64).ln();
+        }
+        let nodes = 0..self.node_count() as u32;
+        nodes.map(|node| (domain.count(node) as f64).ln()).collect::<Sum>().value()
+    }
+
     pub(super) fn share_count(&self) -> usize {
         1 + self.calls.len()
     }

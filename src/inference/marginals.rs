@@ -4,7 +4,9 @@ use ndarray::ArrayD;
 
 use super::exact::{Elimination, is_wide, sum_exactly};
 use super::messages::Messages;
-use super::query::{Accuracy, Estimate, Query, probability_zero, sooner, time_left};
+use super::query::{
+    Accuracy, Estimate, Query, check_wanted, check_working_memory, probability_zero, sooner,
+};
 use super::sampling::Sampler;
 use crate::base::error::{Result, ensure};
 use crate::base::memory::check_fits;
@@ -13,7 +15,8 @@ use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::network::sums::Meter;
 
-/// Without a time limit, elimination may have this many entries in its buckets: about 20 s.
+/// Without a time limit, elimination may have this many entries in its buckets: about 20 s,
+/// or two minutes if they leave the cache.
 const PATIENT_BUDGET: f64 = (1_u64 << 33) as f64;
 /// How many entries a thread sums in a second, forwards and back, and how many threads it can use.
 const ENTRIES_PER_SECOND: f64 = 4e8;
@@ -21,10 +24,11 @@ const MOST_THREADS: usize = 8;
 /// The shares of the time that is left for messages, and for finding an order.
 const MESSAGES_SHARE: f64 = 0.5;
 const ORDER_SHARE: f64 = 0.5;
-/// An elimination that may need over this share of its budget may overrun, so chains run first,
-/// for that share of the time.
-const RISKY_SHARE: f64 = 0.4;
-const INSURANCE_SHARE: f64 = 0.08;
+/// An elimination that needs over this share of its budget may overrun, on a busy machine or with
+/// buckets that leave the cache. An approximate answer then comes first, in that share of the time
+/// that the elimination should take.
+const RISKY_SHARE: f64 = 0.02;
+const INSURANCE_SHARE: f64 = 0.2;
 /// Up to this many nodes, tables are made even if they are too wide, for sampling blocks of them.
 /// With hard constraints, which can hold strips in place, up to that many.
 const BLOCK_NODES: usize = 2500;
@@ -83,7 +87,7 @@ impl Model {
     /// ```
     ///
     /// # Errors
-    /// If every labelling is proved to be forbidden, or memory is short.
+    /// If every labelling is proved to be forbidden, memory is short, or the query is stopped.
     pub fn marginals(&self, query: &Query) -> Result<Marginals> {
         Ok(self.marginals_from(self.answer(0, query)?))
     }
@@ -109,7 +113,7 @@ impl Model {
     /// Draws `count` labellings from that distribution. They are exact where the marginals are.
     ///
     /// # Errors
-    /// If no labelling of finite energy is found, or memory is short.
+    /// If no labelling of finite energy is found, memory is short, or the query is stopped.
     pub fn sample(&self, count: usize, query: &Query) -> Result<Samples> {
         // Each sample is held in up to four forms on the way.
         let labels = count as f64 * self.node_count() as f64;
@@ -138,18 +142,23 @@ impl Model {
         query.check()?;
         match self.at_once((count, query.seed))? {
             Some(exact) => Ok(exact),
-            None => query.run(|interrupt| self.estimate((count, query.seed), interrupt)),
+            None => query.run(|interrupt| {
+                let found = self.estimate((count, query.seed), interrupt)?;
+                check_wanted(interrupt).map(|()| found)
+            }),
         }
     }
 
     fn estimate(&self, draws: (usize, u64), interrupt: &Interrupt) -> Result<Estimate> {
-        if self.survey().floor >= self.ceiling {
+        check_working_memory(self)?;
+        let survey = self.survey();
+        if survey.floor >= self.ceiling {
             return Err(probability_zero());
         }
         let propagate = || -> Result<_> {
             let mut messages = Messages::new(self, interrupt)?;
             let has_settled = messages.propagate(&sooner(interrupt, MESSAGES_SHARE));
-            let (estimate, degrees) = messages.finish(interrupt);
+            let (estimate, degrees) = messages.finish(&survey, interrupt)?;
             Ok(Known { estimate, degrees, has_settled })
         };
         // Under a time limit, a large model needs an answer before anything that may not finish.
@@ -160,7 +169,8 @@ impl Model {
         if elimination.as_ref().is_some_and(|it| it.slice.is_none()) {
             return Err(probability_zero());
         }
-        let approximate = |known: Option<Known>, interrupt: &Interrupt| {
+        let approximate = |known: Option<Known>, share: f64| {
+            check_wanted(interrupt)?;
             let mut known = known.map_or_else(propagate, Ok)?;
             let elimination = elimination.as_ref().filter(|it| {
                 nodes <= self.block_nodes() && it.tables.network.size() <= BLOCK_ENTRIES
@@ -172,17 +182,17 @@ impl Model {
                 elimination,
                 draws,
             };
-            sampler.improve(&mut known.estimate, interrupt).map(|()| known)
+            sampler.improve(&mut known.estimate, &sooner(interrupt, share)).map(|()| known)
         };
         let budget = budget(interrupt);
         let conditioning = elimination.as_ref().and_then(|it| Some((it, it.conditioning(budget)?)));
         if let Some((elimination, conditioning)) = conditioning {
             let is_risky = interrupt.deadline.is_some() && conditioning.cost > RISKY_SHARE * budget;
             if is_risky {
-                known = Some(approximate(known, &sooner(interrupt, INSURANCE_SHARE))?);
+                known = Some(approximate(known, INSURANCE_SHARE * conditioning.cost / budget)?);
             }
             let meter = &mut Meter::new(interrupt, u64::MAX);
-            if let Some(exact) = elimination.sum(self, &conditioning, draws, meter)? {
+            if let Some(exact) = elimination.sum(self, &conditioning, draws, interrupt, meter)? {
                 return Ok(exact);
             }
             if let Some(Known { estimate, .. }) = known.take_if(|_| is_risky && interrupt.is_due())
@@ -190,7 +200,7 @@ impl Model {
                 return Ok(estimate);
             }
         }
-        Ok(approximate(known, interrupt)?.estimate)
+        Ok(approximate(known, 1.0)?.estimate)
     }
 
     fn block_nodes(&self) -> usize {
@@ -212,6 +222,7 @@ impl Model {
 /// How many entries an elimination's buckets may have.
 fn budget(interrupt: &Interrupt) -> f64 {
     let threads = rayon::current_num_threads().min(MOST_THREADS) as f64;
-    time_left(interrupt)
+    interrupt
+        .time_left()
         .map_or(PATIENT_BUDGET, |left| left.as_secs_f64() * ENTRIES_PER_SECOND * threads)
 }

@@ -1,17 +1,24 @@
 //! What all questions share: their settings, and the form of an answer.
 
 use std::fmt;
-use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::base::error::{Error, Result};
-use crate::base::threads::{Interrupt, install};
+use crate::base::memory::check_fits;
+use crate::base::threads::{Interrupt, install, no_thread};
 use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::model::survey::Survey;
-use crate::solve::{Options, Progress, Solution, Solver};
+use crate::solve::{Options, Solution};
+
+/// How often a deadline is looked at beside a solve.
+const POLL: Duration = Duration::from_millis(2);
+/// What a question takes for each node in arrays that are too short-lived to check one by one.
+const WORKING_BYTES: f64 = 64.0;
 
 /// The settings of [`marginals`](Model::marginals) and its kin. The defaults need no tuning.
 #[derive(Clone, Debug, Default)]
@@ -23,7 +30,8 @@ pub struct Query {
     pub seed: u64,
     /// The number of threads; by default one per core.
     pub threads: Option<usize>,
-    /// Setting this flag, from any thread, ends the work promptly with the best answer so far.
+    /// Setting this flag, from any thread, ends the work promptly. `best` and `fit` then return
+    /// what they have, and the others fail with an I/O error of the kind `Interrupted`.
     pub stop: Option<Arc<AtomicBool>>,
 }
 
@@ -43,20 +51,19 @@ impl Query {
     }
 }
 
-/// The time until the deadline, if there is one.
-pub(super) fn time_left(interrupt: &Interrupt) -> Option<Duration> {
-    interrupt.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
-}
-
 /// An interrupt that is due after `share` of the time that is left.
 pub(super) fn sooner(interrupt: &Interrupt, share: f64) -> Interrupt {
-    let deadline = time_left(interrupt).map(|left| Instant::now() + left.mul_f64(share));
+    let deadline = interrupt.time_left().map(|left| Instant::now() + left.mul_f64(share));
     Interrupt { deadline, ..interrupt.clone() }
 }
 
 /// The options of a solve that ends with `interrupt`.
 pub(super) fn solve_options(interrupt: &Interrupt) -> Options {
-    Options { time_limit: time_left(interrupt), stop: interrupt.stop.clone(), ..Options::default() }
+    Options {
+        time_limit: interrupt.time_left(),
+        stop: interrupt.stop.clone(),
+        ..Options::default()
+    }
 }
 
 /// Solves until progress dies or the gap is within `tolerance`. A deadline only ends it sooner,
@@ -67,11 +74,31 @@ pub(super) fn solve_until(
     interrupt: &Interrupt,
 ) -> Result<Solution> {
     let options = Options { tolerance, time_limit: None, ..solve_options(interrupt) };
-    let mut ask = |_: &Progress| match interrupt.is_due() {
-        true => ControlFlow::Break(()),
-        false => ControlFlow::Continue(()),
+    if interrupt.deadline.is_none() {
+        return model.solve(&options);
+    }
+    let (stop, (running, ended)) = (Arc::new(AtomicBool::new(false)), mpsc::channel::<()>());
+    let options = Options { stop: Some(stop.clone()), ..options };
+    let watch = move || {
+        while !interrupt.is_due() && ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {}
+        stop.store(true, Ordering::Relaxed);
     };
-    Solver::default().solve(model, &options, Some(&mut ask))
+    thread::scope(|scope| {
+        let _running = running;
+        thread::Builder::new().spawn_scoped(scope, watch).map_err(no_thread)?;
+        model.solve(&options)
+    })
+}
+
+/// Refuses a model whose short-lived arrays would not fit beside what is held now.
+pub(super) fn check_working_memory(model: &Model) -> Result<()> {
+    check_fits("a question about this model", WORKING_BYTES * model.node_count() as f64)
+}
+
+/// An error once the caller has asked to stop. It is for work that a deadline must not end,
+/// because every answer needs it.
+pub(super) fn check_wanted(interrupt: &Interrupt) -> Result<()> {
+    if interrupt.is_stopped() { Err(Interrupt::error()) } else { Ok(()) }
 }
 
 /// Prepares [`Model::incidence`], and says whether there was time.
@@ -152,6 +179,14 @@ impl Estimate {
         let (margin, accuracy) = (Margin::new(model, &model.survey()), Accuracy::Exact);
         let bounds = margin.widen(log_z, log_z);
         Self { probabilities, log_z, bounds, margin, energies, samples, accuracy }
+    }
+
+    /// Takes in what a solve has found and proved about the least energy.
+    pub fn bracket(&mut self, model: &Model, found: &Solution) {
+        let most = model.log_labellings() - found.lower_bound;
+        self.bounds.1 = self.bounds.1.min(self.margin.widen(most, most).1);
+        self.log_z = self.log_z.min(self.bounds.1);
+        self.raise(-found.energy);
     }
 
     /// Takes in the logarithm of a sum over some of the labellings.

@@ -105,6 +105,13 @@ impl Window {
     /// Calls `visit` with each clique that holds the node at `coordinates`.
     #[inline]
     pub fn around(&self, coordinates: &[usize], mut visit: impl FnMut(usize)) {
+        /// With more members, trying each takes far longer than listing a box of positions.
+        const FEW_MEMBERS: usize = 32;
+        let extent =
+            self.shape.iter().zip(&self.grid).map(|(size, positions)| size + 1 - positions);
+        if self.members.len() > FEW_MEMBERS && self.members.len() == extent.product::<usize>() {
+            return self.around_in_box(coordinates, 0, 0, &mut visit);
+        }
         'members: for member in &self.members {
             let mut clique = 0;
             for ((at, inside), positions) in coordinates.iter().zip(member).zip(&self.grid) {
@@ -115,6 +122,22 @@ impl Window {
                 clique = clique * positions + position;
             }
             visit(clique);
+        }
+    }
+
+    /// The same for a stencil that fills its box, given the `clique` along the axes before `axis`.
+    fn around_in_box(
+        &self,
+        coordinates: &[usize],
+        axis: usize,
+        clique: usize,
+        visit: &mut dyn FnMut(usize),
+    ) {
+        let Some(&at) = coordinates.get(axis) else { return visit(clique) };
+        let positions = self.grid[axis];
+        let first = (at + positions).saturating_sub(self.shape[axis]);
+        for position in (first..positions.min(at + 1)).rev() {
+            self.around_in_box(coordinates, axis + 1, clique * positions + position, visit);
         }
     }
 }

@@ -4,9 +4,6 @@
 
 use std::mem::take;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::Duration;
 
 use ndarray::ArrayD;
@@ -16,7 +13,7 @@ use pyo3::prelude::*;
 use super::arrays::Labels;
 use super::model::PyModel;
 use super::solution::PySolution;
-use super::supervise::POLL;
+use super::supervise::interruptible;
 use crate::{Label, Marginals, Model, Query, Result, Samples};
 
 /// The settings of a question.
@@ -70,30 +67,12 @@ impl PyQuery {
 }
 
 impl PyQuery {
-    /// Works on another thread, since Python delivers signals only to the one that is waiting here.
     fn ask<R: Send>(
         &self,
         py: Python,
         job: impl FnOnce(&Query) -> Result<R> + Send,
     ) -> PyResult<R> {
-        let stop = Arc::new(AtomicBool::new(false));
-        let query = Query { stop: Some(stop.clone()), ..self.0.clone() };
-        py.detach(|| {
-            thread::scope(|scope| {
-                let (running, ended) = mpsc::channel::<()>();
-                let worker = thread::Builder::new().spawn_scoped(scope, || {
-                    let _running = running;
-                    job(&query)
-                })?;
-                let mut raised = Ok(());
-                while raised.is_ok() && ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-                    raised = Python::attach(|py| py.check_signals());
-                }
-                stop.store(true, Ordering::Relaxed);
-                let found = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-                raised.and_then(|()| Ok(found?))
-            })
-        })
+        interruptible(py, |stop| job(&Query { stop: Some(stop), ..self.0.clone() }))
     }
 }
 

@@ -52,10 +52,12 @@ pub fn interruptible<R: Send>(
         let stop = Arc::new(AtomicBool::new(false));
         let ((running, reports), flag) = (mpsc::channel(), stop.clone());
         thread::scope(|scope| {
-            let worker = thread::Builder::new().spawn_scoped(scope, move || {
-                let _hangs_up = running;
-                job(flag)
-            })?;
+            let worker = thread::Builder::new()
+                .spawn_scoped(scope, move || {
+                    let _hangs_up = running;
+                    job(flag)
+                })
+                .map_err(no_thread)?;
             let attended = attend(reports, mpsc::channel().0, None);
             stop.store(true, Ordering::Relaxed);
             let output = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import os
 import signal
+import sys
 import threading
 
 import numpy as np
@@ -15,6 +16,7 @@ from draw import KINDS, Draw
 from hypermrf import Model
 from oracle import Problem, Term, scopes
 from sums import Truth, hellinger, rescaled, shares
+from test_memory import run
 
 BALLAST = 27
 
@@ -154,6 +156,61 @@ def test_a_whole_image_matches_its_exact_bands():
     assert (model.marginals(threads=3).probabilities == found.probabilities).all()
 
 
+def along_rows(unary, tables):
+    """The probabilities, log Z and expected costs of the tables, where each row is a chain."""
+    forward, backward = -unary, np.zeros_like(unary)
+    for x in range(1, unary.shape[1]):
+        forward[:, x] += logsumexp(forward[:, x - 1, :, None] - tables[:, x - 1], 1)
+        backward[:, -x - 1] = logsumexp((backward - unary)[:, -x, None] - tables[:, -x], 2)
+    log_z = logsumexp(forward[:, -1], 1)[:, None, None]
+    pairs = forward[:, :-1, :, None] - tables + (backward - unary)[:, 1:, None] - log_z[..., None]
+    return np.exp(forward + backward - log_z), log_z.sum(), (np.exp(pairs) * tables).sum()
+
+
+@pytest.mark.parametrize("labels", [2, 5, 33])
+@pytest.mark.parametrize("kind", ["Potts", "Table", "tables", "Distance"])
+def test_messages_are_exact_along_strips(kind, labels):
+    """Couplings too weak to matter join the rows, so that elimination cannot take them."""
+    random, shape = np.random.default_rng(0), (61, 43)
+    unary, weights = random.normal(size=(*shape, labels)), random.uniform(-1, 1, (shape[0], 1))
+    steps = np.abs(np.subtract.outer(range(labels), range(labels)))
+    tables = {"Potts": 1.5 * (steps > 0), "Distance": np.minimum(0.8 * steps, 2)}.get(kind)
+    if tables is None:
+        tables = random.normal(size=(shape[1] - 1,) * (kind == "tables") + steps.shape)
+        weights = np.ones((1, 1))
+    named = {"Potts": hypermrf.Potts(1.5), "Distance": hypermrf.Distance(0.8, 2)}
+    model = Model(unary).add(
+        named.get(kind) or hypermrf.Table(tables), window=(1, 2), weights=weights
+    )
+    found = model.add(hypermrf.Potts(1e-9), window=(2, 1)).marginals()
+    tables = np.broadcast_to(
+        weights[..., None, None] * tables, (shape[0], shape[1] - 1, *steps.shape)
+    )
+    probabilities, log_z, energy = along_rows(unary, tables)
+    assert found.status == "approximate"
+    check_bounds(found, log_z)
+    assert hellinger(found.probabilities, probabilities) < 2e-4
+    assert (found.log_z, found.energies[1]) == pytest.approx((log_z, energy), abs=0.5)
+
+
+def test_chains_find_the_large_windows_around_a_node():
+    unary = np.random.default_rng(0).normal(size=(8, 9, 2))
+    nodes = np.lib.stride_tricks.sliding_window_view(np.arange(72).reshape(8, 9), (6, 7))
+    counts = hypermrf.Cardinality(np.arange(43) * 0.2, 1)
+    found = Model(unary).add(counts, window=(6, 7)).marginals()
+    # A cost that is linear in the count is a unary cost in disguise.
+    rises = np.diff(unary)[..., 0] + 0.2 * np.bincount(nodes.ravel()).reshape(8, 9)
+    np.testing.assert_allclose(found.probabilities[..., 1], 1 / (1 + np.exp(rises)), atol=0.02)
+
+
+def test_large_costs_put_all_probability_on_the_optimum():
+    model = Model(np.random.default_rng(0).normal(size=(60, 60, 2))).add_edges(strength=0.9)
+    best, found = model.solve(), model.scaled([1e6, 1e6]).marginals()
+    assert (best.status, found.status) == ("optimal", "approximate")
+    assert hellinger(found.probabilities, np.eye(2)[best.labels]) < 1e-6
+    assert found.log_z_bounds == pytest.approx([-1e6 * best.energy] * 2, abs=3600)
+
+
 def test_approximate_samples_say_so_and_repeat():
     model = beyond_tables(Problem(np.zeros((3, 2)), [Term("Potts", {"penalty": 1}, "window", 2)]))
     with pytest.warns(hypermrf.ApproximationWarning):
@@ -164,14 +221,43 @@ def test_approximate_samples_say_so_and_repeat():
 
 
 @pytest.mark.parametrize("shape", [(24, 60, 2), (200, 200, 4)])
-@pytest.mark.parametrize("ask", ["marginals", "best"])
+@pytest.mark.parametrize("ask", ["marginals", "sample", "best"])
 def test_ctrl_c_ends_a_long_question(shape, ask):
     model = Model(np.random.default_rng(0).normal(size=shape))
     model.add(hypermrf.Potts(-1), offsets=[(0, 0), (1, 1)]).add(hypermrf.Potts(-1), window=2)
-    arguments = (1000,) if ask == "best" else ()
+    arguments = () if ask == "marginals" else (100,)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     # If it went unheard, the test would run into its timeout.
     with pytest.raises(KeyboardInterrupt):
         getattr(model, ask)(*arguments, time_limit=3600)
     signal.signal(signal.SIGINT, handler)
+
+
+QUESTIONS = {
+    "exact": "Model(unary.reshape(-1, 4, 3)).add(Potts(1), window=2).marginals()",
+    "tables": "Model(unary).add(Table(np.eye(3)), window=(1, 2), weights=unary[:, 1:, 0])"
+    ".add(Potts(1), window=2).marginals()",
+    "sample": "Model(unary).add(PnPotts(0, 1), window=(3, 3)).sample(20, time_limit=0.5)",
+    "best": "Model(unary).add(Potts(0.1), window=2).best(5, time_limit=0.5)",
+    "fit": "fit([(Model(unary).add(Potts(1), window=2), unary.argmin(-1))], time_limit=0.5)",
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_any_limit_on_memory_gives_an_answer_or_a_memory_error(question):
+    report = run(f"""
+        import os
+        unary = random.normal(size=(300, 300, 3))
+        for megabytes in [8, 16, 24, 32, 48, 64, 96, 600]:
+            if os.fork() == 0:
+                allow(megabytes)
+                try:
+                    {QUESTIONS[question]}
+                except MemoryError:
+                    os._exit(10)
+                os._exit(0)
+            print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """)
+    assert set(report.split()) == {"10", "0"}, report.split()

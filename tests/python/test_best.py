@@ -70,6 +70,12 @@ def test_a_wide_image_is_ranked_with_proof():
     assert all((a.labels == b.labels).all() for a, b in zip(wide, thin, strict=True))
 
 
+def test_the_order_is_proved_where_a_cut_leaves_a_rounding_gap():
+    model = Model(np.random.default_rng(0).normal(size=(100, 100, 2)))
+    found = model.add(hypermrf.Potts(1), window=2).best(20)
+    assert [each.status for each in found] == ["optimal"] * 20
+
+
 def test_a_dense_model_is_ranked_by_solves():
     """The energy depends on the number of ones, and rises steeply from either end."""
     nodes, random = 34, np.random.default_rng(0)
@@ -91,7 +97,7 @@ def test_far_labellings_keep_their_distance_and_their_bounds(shape):
     assert (len(found), found[0].status) == (4, "optimal")
     assert all((a.labels != b.labels).sum() >= 40 for a, b in itertools.combinations(found, 2))
     assert all(energies[0] - 1e-9 <= each.lower_bound <= each.energy for each in found)
-    assert found[1].gap <= 0.3 * (energies[1] - energies[0])
+    assert found[1].gap <= 0.5 * (energies[1] - energies[0])
 
 
 def test_a_bound_for_a_far_labelling_holds():

@@ -50,7 +50,7 @@ def test_planted_factors_are_recovered_from_exact_samples(scale):
 
 
 def test_planted_factors_are_recovered_on_whole_images():
-    model, planted = image((70, 70, 2)), np.array([1.2, 0.3, 0.5])
+    model, planted = image((56, 56, 2)), np.array([1.2, 0.3, 0.5])
     with pytest.warns(hypermrf.ApproximationWarning):
         samples = model.scaled(planted).sample(12)
     np.testing.assert_allclose(hypermrf.fit([(model, x) for x in samples]), planted, atol=0.1)

@@ -21,8 +21,11 @@ def check_exact(problem, model=None, ceiling=np.inf):
             model.marginals()
         return
     found, likely = model.marginals(), truth.joint > 0
-    parts = shares(problem)[:, likely]
+    every = shares(problem)
+    parts = every[:, likely]
+    # Large costs may cancel in a likely labelling, and leave their rounding.
     rounding = 1e-12 * (1 + np.abs(parts).sum(0).max())
+    rounding += 1e-15 * np.abs(every[np.isfinite(every)]).max()
     assert found.status == "exact"
     np.testing.assert_allclose(found.probabilities, truth.probabilities, rtol=0, atol=rounding)
     assert found.log_z == pytest.approx(truth.log_z, abs=rounding)

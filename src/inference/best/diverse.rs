@@ -5,11 +5,11 @@
 //! Distances move in jumps as multipliers change, so a last solve forbids agreement outright, at
 //! the nodes where that looks cheapest.
 
-use super::{Listed, Pool, difference};
+use super::{Listed, Pool, difference, least_energy};
 use crate::base::error::Result;
 use crate::base::threads::Interrupt;
 use crate::inference::conditionals::Conditionals;
-use crate::inference::query::{solve_options, sooner};
+use crate::inference::query::{check_working_memory, solve_options, sooner};
 use crate::model::nodes::Label;
 use crate::network::sums::Meter;
 use crate::solve::Solver;
@@ -78,7 +78,8 @@ impl Search {
             // Masked nodes agree, but pay nothing.
             let masked = model.node_count() - model.present_nodes();
             let paid = self.multipliers.iter().sum::<f64>() * (agreements as f64 - masked as f64);
-            pool.floor = pool.floor.max(found.lower_bound - paid - 4.0 * f64::EPSILON * paid.abs());
+            pool.floor =
+                pool.floor.max(least_energy(&found) - paid - 4.0 * f64::EPSILON * paid.abs());
             let labels: Vec<Label> = found.labels.into_iter().collect();
             let mut shortfall = 0;
             for ((listed, multiplier), step) in
@@ -123,6 +124,7 @@ fn force_apart(
     interrupt: &Interrupt,
 ) -> Result<Option<Vec<Label>>> {
     let (model, meter) = (pool.model, &mut Meter::new(interrupt, u64::MAX));
+    check_working_memory(model)?;
     let mut rises = vec![f64::INFINITY; near.len()];
     let note = |node: u32, _, rise: f64| rises[node as usize] = rises[node as usize].min(rise);
     if Conditionals::new(model, near.clone())?.for_each_rise(meter, note).is_err() {

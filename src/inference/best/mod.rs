@@ -13,7 +13,7 @@ use std::time::Instant;
 use ndarray::{ArrayD, ArrayView};
 
 use super::exact::{Elimination, RANKING_ENTRIES, is_wide, rows};
-use super::query::{Query, has_index, solve_options, sooner};
+use super::query::{Query, check_working_memory, has_index, solve_options, sooner};
 use crate::base::error::{Result, ensure};
 use crate::base::memory::check_fits;
 use crate::base::report::Report;
@@ -99,6 +99,8 @@ impl Model {
         query: &Query,
     ) -> Result<Vec<Solution>> {
         ensure!(min_difference > 0, "min_difference", "must be at least 1");
+        query.check()?;
+        check_working_memory(self)?;
         let (start, survey) = (Instant::now(), self.survey());
         if count == 0 || survey.floor >= self.ceiling {
             return Ok(Vec::new());
@@ -159,7 +161,7 @@ fn search(pool: &mut Pool, min_difference: usize, interrupt: &Interrupt) -> Resu
             "time_limit",
             "the search ended before it found a labelling of finite energy; give it longer"
         );
-        pool.floor = pool.floor.max(first.lower_bound);
+        pool.floor = pool.floor.max(least_energy(&first));
         pool.offer(first.labels.into_iter().collect());
     }
     if pool.listed.is_empty() {
@@ -212,6 +214,11 @@ fn eliminate(pool: &mut Pool, min_difference: usize, interrupt: &Interrupt) -> R
     // The ranking's own sums round differently.
     pool.listed.sort_by(|a, b| a.energy.total_cmp(&b.energy));
     Ok(is_all)
+}
+
+/// What a solve has proved about the least energy. An optimal one's bound may be a rounding short.
+fn least_energy(found: &Solution) -> f64 {
+    if found.status == Status::Optimal { found.energy } else { found.lower_bound }
 }
 
 /// The number of nodes at which two labellings differ.

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use super::Pool;
+use super::{Pool, least_energy};
 use crate::base::error::Result;
 use crate::base::threads::Interrupt;
 use crate::inference::query::{solve_options, sooner};
@@ -64,7 +64,7 @@ pub fn fill(pool: &mut Pool, interrupt: &Interrupt) -> Result<()> {
         })?;
         part.ceiling = pool.threshold();
         let found = part.solve(&solve_options(&sooner(interrupt, 0.2)))?;
-        let bound = found.lower_bound.max(family.bound);
+        let bound = least_energy(&found).max(family.bound);
         if found.energy < f64::INFINITY {
             let labels: Vec<Label> = found.labels.into_iter().collect();
             open.push(Family { labels: labels[..].into(), node, banned, bound });

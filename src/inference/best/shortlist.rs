@@ -7,7 +7,7 @@
 
 use std::collections::BinaryHeap;
 
-use super::Pool;
+use super::{Pool, least_energy};
 use crate::base::error::Result;
 use crate::base::memory::zeroed;
 use crate::base::threads::Interrupt;
@@ -58,7 +58,7 @@ pub fn fill(pool: &mut Pool, interrupt: &Interrupt) -> Result<()> {
             labels.for_each(|(cost, &is_listed)| *cost -= if is_listed { 0.0 } else { gap });
         })?;
         let found = solver.solve(&tempting, &solve_options(&sooner(interrupt, 0.5)), None)?;
-        pool.floor = pool.floor.max((found.lower_bound + gap).min(pool.threshold()));
+        pool.floor = pool.floor.max((least_energy(&found) + gap).min(pool.threshold()));
         let mut has_grown = false;
         for (node, &label) in found.labels.iter().enumerate().filter(|_| found.energy.is_finite()) {
             has_grown |= !std::mem::replace(&mut is_listed[node * width + label as usize], true);

@@ -17,10 +17,8 @@ const MAX_LABELS: usize = 1 << 25;
 
 /// Whether the labellings that the ceiling forbids may matter beside a sum of `exp(log_z)`.
 pub fn may_bind(model: &Model, log_z: f64) -> bool {
-    let log_count = |node| (model.nodes.domain.count(node) as f64).ln();
-    let log_labellings = || (0..model.node_count() as u32).map(log_count).sum::<f64>();
     model.ceiling < f64::INFINITY
-        && log_labellings() - model.ceiling > log_z - NEGLIGIBLE
+        && model.log_labellings() - model.ceiling > log_z - NEGLIGIBLE
         && model.survey().floor + model.spread() * (1.0 + 1e-9) >= model.ceiling
 }
 

@@ -12,6 +12,7 @@ use super::query::{Estimate, probability_zero};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::number::Sum;
+use crate::base::threads::Interrupt;
 use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::network::sums::{
@@ -53,16 +54,20 @@ impl Elimination {
     }
 
     /// The exact distribution, with `draws`: a number of samples and their seed. Returns nothing if
-    /// interrupted, or if too many labellings lie on either side of the model's ceiling.
+    /// interrupted, if it would not end before the deadline of `pace`, or if too many labellings lie
+    /// on either side of the model's ceiling.
     pub fn sum(
         &self,
         model: &Model,
         conditioning: &Conditioning,
         draws: (usize, u64),
+        pace: &Interrupt,
         meter: &mut Meter,
     ) -> Result<Option<Estimate>> {
         let (tables, slice) = (&self.tables, self.slice.as_ref().ok_or_else(probability_zero)?);
-        let Ok(found) = conditioning.sum(&slice.network, draws, meter) else { return Ok(None) };
+        let Ok(found) = conditioning.sum(&slice.network, draws, pace, meter) else {
+            return Ok(None);
+        };
         let found: Posterior = slice.lift(&tables.network, found.ok_or_else(probability_zero)?);
         let log_z = found.log_z - tables.constant();
         if may_bind(model, log_z) {
@@ -118,7 +123,7 @@ pub fn sum_exactly(
         return Ok(None);
     };
     let Some(conditioning) = elimination.conditioning(budget) else { return Ok(None) };
-    elimination.sum(model, &conditioning, draws, meter)
+    elimination.sum(model, &conditioning, draws, &Interrupt::default(), meter)
 }
 
 /// A row of zeros for each node.

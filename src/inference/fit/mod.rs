@@ -13,7 +13,7 @@ use ndarray::{Array1, ArrayView, Dimension};
 use self::newton::{Point, minimise};
 use self::pseudolikelihood::Pseudolikelihood;
 use super::exact::{is_wide, sum_exactly};
-use super::query::{Estimate, Query};
+use super::query::{Estimate, Query, check_working_memory};
 use crate::base::arrays::map_each;
 use crate::base::error::{Result, ensure};
 use crate::base::memory::check_fits;
@@ -65,6 +65,7 @@ pub fn fit<D: Dimension>(
     check_fits("the factors' Hessian", 1024.0 * (shares as f64).powi(2))?;
     let (mut checked, mut observed) = (Vec::new(), Array1::zeros(shares));
     for (index, (model, truth)) in examples.iter().enumerate() {
+        check_working_memory(model)?;
         let truth = model.check_labelling("examples", truth.view())?;
         let energies = Array1::from(model.energies_of(&truth));
         let calls = [energies.len() - 1, shares - 1];

@@ -8,14 +8,16 @@ use super::Example;
 use super::newton::Point;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
+use crate::base::memory::check_fits;
 use crate::base::number::least;
 use crate::base::threads::Interrupt;
 use crate::inference::conditionals::Conditionals;
 use crate::inference::query::has_index;
 use crate::network::sums::{Lists, Meter, mix};
 
-/// Beyond this many numbers, 130 MB, only a random share of the nodes is used.
-const MOST_NUMBERS: f64 = (1 << 24) as f64;
+/// Beyond this many numbers only a random share of the nodes is used, so that a step takes about
+/// 50 ms. That is still hundreds of thousands of nodes.
+const MOST_NUMBERS: f64 = (1 << 22) as f64;
 /// Nodes per parallel task.
 const PIECE: usize = 1 << 12;
 
@@ -31,7 +33,10 @@ impl Pseudolikelihood {
         let (shares, meter) =
             (examples[0].model.share_count(), &mut Meter::new(interrupt, u64::MAX));
         let slots = |example: &Example| (example.truth.len() * example.model.labels()) as f64;
-        let kept = MOST_NUMBERS / (shares as f64 * examples.iter().map(slots).sum::<f64>());
+        let numbers = shares as f64 * examples.iter().map(slots).sum::<f64>();
+        let kept = MOST_NUMBERS / numbers;
+        // A list that doubles is held three times over for a moment.
+        check_fits("the examples", 4.0 * numbers.min(MOST_NUMBERS) * size_of::<f64>() as f64)?;
         let (mut rises, mut seen) = (Lists::default(), 0);
         for Example { model, truth } in examples {
             if !has_index(model, interrupt)? {

@@ -38,6 +38,9 @@ pub fn tune(
     factors: Array1<f64>,
     interrupt: &Interrupt,
 ) -> Result<Array1<f64>> {
+    if interrupt.is_due() {
+        return Ok(factors);
+    }
     let nodes: usize = examples.iter().map(|example| example.model.present_nodes()).sum();
     let kept = Vec::from_iter(examples.iter().step_by(nodes.div_ceil(MOST_NODES).max(1)).cloned());
     let groups = groups(&kept);

@@ -16,7 +16,7 @@ const CLIQUE_LABELS: usize = 1 << 21;
 /// The same where each clique has to be listed anew, which takes far longer for each label.
 const UNSHARED_TERM_LABELS: usize = 1 << 29;
 /// More than the rounding in the probability of one pattern, for each of its members.
-pub const SLACK: f64 = 4.0 * f64::EPSILON;
+const SLACK: f64 = 4.0 * f64::EPSILON;
 
 /// The patterns of one clique at a time, which are kept for as long as the cliques share them.
 pub struct Listing<'a> {
@@ -41,16 +41,21 @@ impl<'a> Listing<'a> {
         Self { term, limit, state: None, patterns, costs, is_complete: false, weights, products }
     }
 
-    /// The work of one sum.
+    /// The work of turning to the clique at hand, and of one sum over it.
     pub fn work(&self) -> usize {
-        50 + self.patterns.len() * if self.term.potential.is_shared() { 2 } else { 8 }
+        let is_known = self.is_alike() && self.state.is_some_and(|(_, is_listed)| !is_listed);
+        let each = if self.term.is_uniform() { 2 } else { 8 };
+        50 + if is_known { 0 } else { each * self.patterns.len() }
+    }
+
+    fn is_alike(&self) -> bool {
+        self.term.potential.shares_patterns() && !self.term.domain.is_ragged()
     }
 
     /// Turns to a clique, and says whether its patterns are few enough.
     pub fn aim(&mut self, index: usize, members: &[u32]) -> bool {
         let (potential, clique) = (&self.term.potential, self.term.clique(index, members));
-        let is_alike = potential.shares_patterns() && !self.term.domain.is_ragged();
-        let kept = self.state.filter(|&(size, _)| size == members.len() && is_alike);
+        let kept = self.state.filter(|&(size, _)| size == members.len() && self.is_alike());
         let is_listed = kept.map_or_else(|| self.list(index, members), |(_, is_listed)| is_listed);
         self.state = Some((members.len(), is_listed));
         if is_listed && (kept.is_none() || !potential.is_shared()) {

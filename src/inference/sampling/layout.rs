@@ -3,11 +3,12 @@
 //! A Potts or Pⁿ Potts clique may have several members in a strip if they follow each other: given
 //! the rest, it rewards a run of one label. Any other clique has at most one member in a strip.
 
+use std::mem::replace;
+
 use crate::base::error::Result;
 use crate::base::memory::{check_fits, zeroed};
 use crate::base::threads::Interrupt;
 use crate::inference::conditionals::is_tallied;
-use crate::inference::exact::rows;
 use crate::inference::messages::weigh_unary;
 use crate::inference::query::has_index;
 use crate::model::Model;
@@ -56,6 +57,8 @@ pub struct Strips {
 pub struct Layout<'a> {
     pub model: &'a Model,
     pub incidence: Incidence<'a>,
+    /// The number of labels, made even so that rows fill vectors.
+    pub width: usize,
     /// A row of weights for each node.
     pub unary: Vec<f64>,
     pub weights: Vec<f64>,
@@ -70,18 +73,29 @@ impl<'a> Layout<'a> {
         }
         let meter = &mut Meter::new(interrupt, u64::MAX);
         let memberships: usize = degrees.iter().map(|&degree| degree as usize).sum();
-        check_fits("the sampler", 64.0 * (memberships * model.shape().len()) as f64)?;
-        let (incidence, unary, weights, axes) =
-            (model.incidence(), rows(model)?, Vec::new(), Vec::new());
-        let mut layout = Self { model, incidence, unary, weights, axes };
+        let entries = (memberships + degrees.len()) * model.shape().len();
+        check_fits("the sampler", 64.0 * entries as f64)?;
+        let width = model.labels().next_multiple_of(2);
+        let unary = zeroed("the sampler", model.node_count() * width)?;
+        let (incidence, weights, axes) = (model.incidence(), Vec::new(), Vec::new());
+        let mut layout = Self { model, incidence, width, unary, weights, axes };
         let marks = model.terms.iter().map(|term| zeroed("the sampler", term.cliques.count()));
         let mut marks = marks.collect::<Result<Vec<Vec<Mark>>>>()?;
         Ok(layout.fill(degrees, &mut marks, meter).ok().map(|()| layout))
     }
 
+    /// What a chain takes for the sums along its longest strip.
+    pub fn strip_bytes(&self) -> usize {
+        let entries = |strips: &Strips| {
+            let lengths = strips.ends.iter().scan(0, |start, &end| Some(end - replace(start, end)));
+            lengths.max().unwrap_or(0) * strips.longest_run.max(2) * self.width
+        };
+        4 * size_of::<f64>() * self.axes.iter().map(entries).max().unwrap_or(0)
+    }
+
     fn fill(&mut self, degrees: &[u32], marks: &mut [Vec<Mark>], meter: &mut Meter) -> Metered {
         let (model, shape) = (self.model, self.model.shape());
-        for (row, node) in self.unary.chunks_mut(model.labels()).zip(0..) {
+        for (row, node) in self.unary.chunks_mut(self.width).zip(0..) {
             meter.spend(5 * row.len())?;
             weigh_unary(model, node, row);
         }

@@ -6,7 +6,7 @@ mod strips;
 mod swaps;
 
 use std::ops::ControlFlow;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -17,14 +17,18 @@ use self::strips::State;
 use super::conditionals::Conditionals;
 use super::exact::{Elimination, may_bind};
 use super::messages::Messages;
-use super::query::{Estimate, probability_zero, solve_options, time_left};
+use super::query::{
+    Estimate, check_wanted, check_working_memory, probability_zero, solve_options, solve_until,
+    sooner,
+};
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
+use crate::base::memory::check_fits;
 use crate::base::threads::Interrupt;
 use crate::model::Model;
 use crate::model::nodes::Label;
 use crate::network::sums::{Blocks, Meter, any_order, draw, mix};
-use crate::solve::{Progress, Solver, Status};
+use crate::solve::{Progress, Solution, Solver, Status};
 
 /// Without a time limit a chain gets this much work, about a second, in at most so many sweeps.
 const WORK: f64 = (1 << 30) as f64;
@@ -36,6 +40,12 @@ const NEEDED_SWEEPS: f64 = 150.0;
 const SWEEPS_PER_SAMPLE: f64 = 10.0;
 /// A model with more nodes than this is taken for an image.
 const IMAGE_NODES: usize = 2500;
+/// Where two costs of a clique differ by more than this, neither messages nor chains are likely to
+/// leave the valley that they start in. Chains then start from a solve, with that share of the time.
+const COLD_SPREAD: f64 = 12.0;
+const SOLVE_SHARE: f64 = 0.6;
+/// The nanoseconds that merging takes for each probability. The chains end that much earlier.
+const MERGE_NANOS: u64 = 15;
 /// Up to this many probabilities, there may be more than two chains.
 const SMALL_MODEL: usize = 1 << 20;
 
@@ -67,24 +77,29 @@ impl Sampler<'_> {
             _ => 2,
         };
         let forbids = binds || model.terms.iter().any(|term| term.summary.forbids);
-        let start = if forbids { feasible(model, interrupt)? } else { None };
-        if let Some(labels) = &start {
-            estimate.raise(-model.energy_of(labels));
-        }
-        let work = self.work(chains, forbids, interrupt).filter(|_| !forbids || start.is_some());
+        let solved = solve_for_start(model, forbids, interrupt)?;
+        let solved = solved.filter(|found| found.energy < f64::INFINITY);
+        solved.iter().for_each(|found| estimate.bracket(model, found));
+        let start = solved.map(|found| Vec::from_iter(found.labels));
+        let work = self.work(chains, start.is_some(), interrupt);
+        let work = work.filter(|_| !forbids || start.is_some());
         let meter = &mut Meter::new(interrupt, u64::MAX);
         let layout =
             work.map(|_| Layout::new(model, self.degrees, interrupt)).transpose()?.flatten();
+        check_wanted(interrupt)?;
+        check_working_memory(model)?;
+        check_fits("the samples", 3.0 * (count * model.node_count() * size_of::<Label>()) as f64)?;
         let rng = |index: usize| SmallRng::seed_from_u64(mix(mix(seed) ^ index as u64));
         let start_from = |rng: &mut SmallRng| {
-            let rows = estimate.probabilities.chunks(model.labels());
-            let drawn = rows.map(|row| draw(row.iter().copied(), rng.random()) as Label);
-            start.clone().unwrap_or_else(|| drawn.collect())
+            start.clone().unwrap_or_else(|| draw_rows(&estimate.probabilities, model.labels(), rng))
         };
         let Some((layout, work)) = layout.zip(work) else {
-            if !forbids || start.is_some() {
-                estimate.samples = (0..count).flat_map(|at| start_from(&mut rng(at))).collect();
+            let mut samples = Vec::new();
+            for index in (0..count).filter(|_| !forbids || start.is_some()) {
+                check_wanted(interrupt)?;
+                samples.append(&mut start_from(&mut rng(index)));
             }
+            estimate.samples = samples;
             return Ok(());
         };
         let slice = self.elimination.and_then(|it| Some((it, it.slice.as_ref()?)));
@@ -94,24 +109,34 @@ impl Sampler<'_> {
             let order = it.order.as_ref().or(order.as_ref())?;
             Some((Blocks::new(&slice.network, order, it.tables.free.len()), &it.tables, slice))
         });
+        let own =
+            (size_of::<f64>() * model.labels() + 16) * model.node_count() + layout.strip_bytes();
+        check_fits("the chains", (chains * own) as f64)?;
+        let merging = Duration::from_nanos(MERGE_NANOS * estimate.probabilities.len() as u64);
+        let interrupt = &interrupt.earlier(merging);
         let plan = Plan { layout: &layout, blocks, binds, work, interrupt, start: Instant::now() };
         let chains = map_each(0..chains, |index| {
             let mut rng = rng(index);
             let wanted = (count + chains - 1 - index) / chains;
-            Chain::new(&plan, start_from(&mut rng), rng).map(|chain| chain.run(wanted))
+            // Overlapping cliques make messages far too sure, and their regions take long to melt.
+            let labels = match start.is_some() || is_pairwise(model) {
+                true => start_from(&mut rng),
+                false => draw_rows(&layout.unary, layout.width, &mut rng),
+            };
+            Chain::new(&plan, labels, rng).map(|chain| chain.run(wanted))
         });
+        check_wanted(interrupt)?;
         merge(model, estimate, chains.into_iter().collect::<Result<_>>()?, binds);
         Ok(())
     }
 
     /// The work for each chain, if sampling is worth starting.
-    fn work(&self, chains: usize, forbids: bool, interrupt: &Interrupt) -> Option<u64> {
+    fn work(&self, chains: usize, has_start: bool, interrupt: &Interrupt) -> Option<u64> {
         let (model, width) = (self.model, self.model.labels() as f64);
         let sites = self.degrees.iter().filter(|&&degree| degree > 0);
         let sweep: f64 = sites.map(|&at| 20.0 + 10.0 * width + 10.0 * f64::from(at)).sum();
-        let is_pairwise = !forbids && model.terms.iter().all(|term| term.cliques.largest() <= 2);
-        let is_needed = self.draws.0 > 0 || !is_pairwise;
-        if let Some(left) = time_left(interrupt) {
+        let is_needed = self.draws.0 > 0 || has_start || !is_pairwise(model);
+        if let Some(left) = interrupt.time_left() {
             let sweeps = left.as_nanos() as f64 / sweep;
             return (is_needed || sweeps >= USEFUL_SWEEPS).then_some(u64::MAX);
         }
@@ -130,18 +155,40 @@ impl Sampler<'_> {
     }
 }
 
-/// A labelling of finite energy, if the solver finds one in time.
-fn feasible(model: &Model, interrupt: &Interrupt) -> Result<Option<Vec<Label>>> {
+fn is_pairwise(model: &Model) -> bool {
+    model.terms.iter().all(|term| term.cliques.largest() <= 2)
+}
+
+/// A label from each row of weights.
+fn draw_rows(weights: &[f64], width: usize, rng: &mut SmallRng) -> Vec<Label> {
+    let draw =
+        |row: &[f64]| draw(row.iter().copied(), rng.random::<f64>() * row.iter().sum::<f64>());
+    weights.chunks(width).map(draw).map(|label| label as Label).collect()
+}
+
+/// A solve, if the chains need one: for a cold model, or for a labelling of finite energy.
+fn solve_for_start(
+    model: &Model,
+    forbids: bool,
+    interrupt: &Interrupt,
+) -> Result<Option<Solution>> {
     let mut until_found = |now: &Progress| match now.energy < f64::INFINITY {
         true => ControlFlow::Break(()),
         false => ControlFlow::Continue(()),
     };
-    let found =
-        Solver::default().solve(model, &solve_options(interrupt), Some(&mut until_found))?;
-    if found.status == Status::Infeasible {
-        return Err(probability_zero());
+    let is_cold = model.terms.iter().any(|term| term.summary.spread > COLD_SPREAD);
+    let solve = || solve_until(model, 0.0, &sooner(interrupt, SOLVE_SHARE));
+    let mut found = (is_cold && !interrupt.is_due()).then(solve).transpose()?;
+    let is_open =
+        |found: &Solution| found.energy == f64::INFINITY && found.status != Status::Infeasible;
+    if forbids && found.as_ref().is_none_or(is_open) {
+        let options = solve_options(interrupt);
+        found = Some(Solver::default().solve(model, &options, Some(&mut until_found))?);
     }
-    Ok((found.energy < f64::INFINITY).then(|| found.labels.into_iter().collect()))
+    match found {
+        Some(Solution { status: Status::Infeasible, .. }) => Err(probability_zero()),
+        found => Ok(found),
+    }
 }
 
 /// The labellings after some `sweeps` from each of `starts`, which must have finite energies.

@@ -43,12 +43,12 @@ impl<'a> State<'a> {
         sums: &mut [f64],
         meter: &mut Meter,
     ) -> Metered {
-        let (width, runs) = (self.layout.model.labels(), strips.longest_run.max(2));
+        let (width, runs) = (self.layout.width, strips.longest_run.max(2));
         let (mut start, mut outside) = (1, &strips.outside[..]);
         for &end in &strips.ends {
             let sites = start..end;
-            with_rows!(width, |row| {
-                let [mut a, mut b] = [row(), row()];
+            with_rows!(width, [2, 4, 6, 8], |row| {
+                let [mut a, mut b] = [0.0; 2].map(row);
                 self.weigh(strips, sites.clone(), runs, &mut outside, &mut a[..], meter)?;
                 if self.sum_forwards(runs, &mut a[..], &mut b[..]) {
                     self.draw_backwards(strips, sites.clone(), runs, &mut a[..]);
@@ -73,7 +73,7 @@ impl<'a> State<'a> {
         row: &mut [f64],
         meter: &mut Meter,
     ) -> Metered {
-        let (layout, width) = (self.layout, row.len());
+        let (layout, width, labels) = (self.layout, row.len(), self.layout.model.labels());
         self.weights.clear();
         self.weights.resize(sites.len() * runs * width, 1.0);
         for (step, at) in sites.enumerate() {
@@ -84,7 +84,12 @@ impl<'a> State<'a> {
             } else {
                 layout.model.nodes.write_costs(site.node, row);
                 for &(index, clique) in &strips.others[before.others..site.others] {
-                    work += self.now.add_costs(index as usize, clique as usize, site.node, row);
+                    work += self.now.add_costs(
+                        index as usize,
+                        clique as usize,
+                        site.node,
+                        &mut row[..labels],
+                    );
                 }
                 let shift = least(row);
                 row.iter_mut().for_each(|cost| *cost = (shift - *cost).exp());
@@ -96,7 +101,10 @@ impl<'a> State<'a> {
                 let reward = |label| layout.weights[link.weights + label * link.stride as usize];
                 let members = outside.split_off(..link.outside as usize).expect("filed together");
                 let Some((&first, others)) = members.split_first() else {
-                    (0..width).for_each(|label| weights[label] *= reward(label));
+                    match link.stride {
+                        0 => weights.iter_mut().for_each(|weight| *weight *= reward(0)),
+                        _ => (0..labels).for_each(|label| weights[label] *= reward(label)),
+                    }
                     continue;
                 };
                 let label = self.now.labels[first as usize];
@@ -133,12 +141,14 @@ impl<'a> State<'a> {
             let Some(next) = later.get_mut(..size) else { break };
             let scale = total.recip();
             add_up_others(totals, others);
-            (0..width).for_each(|label| next[label] *= others[label] * scale);
-            let last = size - width;
-            (width..last).for_each(|at| next[at] *= here[at - width] * scale);
-            (0..width).for_each(|at| {
-                next[last + at] *= (here[last + at - width] + here[last + at]) * scale
-            });
+            next[..width].iter_mut().zip(&*others).for_each(|(next, other)| *next *= other * scale);
+            for run in 1..runs {
+                let (next, shorter) =
+                    (&mut next[run * width..][..width], &here[(run - 1) * width..][..width]);
+                // The longest run also goes on.
+                let (same, stays) = (&here[run * width..][..width], f64::from(run + 1 == runs));
+                (0..width).for_each(|at| next[at] *= (shorter[at] + stays * same[at]) * scale);
+            }
         }
         true
     }
@@ -185,30 +195,27 @@ impl<'a> State<'a> {
         [totals, others]: [&mut [f64]; 2],
     ) {
         let (width, size) = (totals.len(), runs * totals.len());
+        let labels = self.layout.model.labels();
         self.backward.clear();
         self.backward.resize(size, 1.0);
         let backward = &mut self.backward[..];
         for (step, node) in nodes.enumerate().rev() {
             let here = &mut self.forward[step * size..][..size];
-            here.iter_mut().zip(&*backward).for_each(|(forward, backward)| *forward *= backward);
-            add_up_runs(here, totals);
-            let sums = &mut sums[node as usize * width..][..width];
+            multiply_runs(here, backward, totals);
+            let sums = &mut sums[node as usize * labels..][..labels];
             if normalise(totals).is_normal() {
                 sums.iter_mut().zip(&*totals).for_each(|(sum, share)| *sum += weight * share);
             } else {
                 sums[self.now.labels[node as usize] as usize] += weight;
             }
             let weights = &self.weights[step * size..][..size];
-            backward.iter_mut().zip(weights).for_each(|(backward, weight)| *backward *= weight);
-            add_up_runs(backward, totals);
+            multiply_runs(backward, weights, totals);
             let scale = totals.iter().sum::<f64>().recip();
             add_up_others(&backward[..width], others);
             for run in 0..runs {
-                let next = (run + 1).min(runs - 1) * width;
-                for label in 0..width {
-                    backward[run * width + label] =
-                        (others[label] + backward[next + label]) * scale;
-                }
+                totals.copy_from_slice(&backward[(run + 1).min(runs - 1) * width..][..width]);
+                let own = &mut backward[run * width..][..width];
+                (0..width).for_each(|label| own[label] = (others[label] + totals[label]) * scale);
             }
         }
     }
@@ -220,6 +227,19 @@ fn add_up_runs(states: &[f64], totals: &mut [f64]) {
     totals.fill(0.0);
     for row in states.chunks_exact(totals.len()) {
         totals.iter_mut().zip(row).for_each(|(total, value)| *total += value);
+    }
+}
+
+/// Multiplies `states` by `factors`, and then adds up its rows likewise.
+#[inline(always)]
+fn multiply_runs(states: &mut [f64], factors: &[f64], totals: &mut [f64]) {
+    let width = totals.len();
+    totals.fill(0.0);
+    for (row, factors) in states.chunks_exact_mut(width).zip(factors.chunks_exact(width)) {
+        for label in 0..width {
+            row[label] *= factors[label];
+            totals[label] += row[label];
+        }
     }
 }
 

@@ -6,9 +6,6 @@ use crate::base::number::{greater, greatest};
 use crate::network::support::min;
 use crate::network::tables::Ledger;
 
-/// No weight but 0 is stored below this, so that the product of two cannot underflow.
-const LEAST_WEIGHT: f64 = 1e-150;
-
 /// How tables are combined, and how a node is taken out of them.
 pub trait Semiring {
     /// The value that changes no product.
@@ -70,15 +67,18 @@ impl Semiring for MinSum {
 
 /// Weights `exp(-cost)` of at most 1, which is quick.
 ///
-/// Positive weights are raised to [`LEAST_WEIGHT`]. That can only add to a sum, and by no more
+/// Positive weights are raised to [`Self::LEAST`]. That can only add to a sum, and by no more
 /// than the probability that the raised entries then get, so the way back can tell if it mattered.
 pub struct SumProduct;
 
 impl SumProduct {
+    /// No weight but 0 is stored below this, so that the product of two cannot underflow.
+    pub const LEAST: f64 = 1e-150;
+
     /// The weight of a cost that is not negative.
     #[inline]
     pub fn weight(cost: f64) -> f64 {
-        if cost == f64::INFINITY { 0.0 } else { greater((-cost).exp(), LEAST_WEIGHT) }
+        if cost == f64::INFINITY { 0.0 } else { greater((-cost).exp(), Self::LEAST) }
     }
 }
 
@@ -88,7 +88,7 @@ impl Semiring for SumProduct {
     #[inline(always)]
     fn times(a: f64, b: f64) -> f64 {
         let product = a * b;
-        greater(product, if product > 0.0 { LEAST_WEIGHT } else { 0.0 })
+        greater(product, if product > 0.0 { Self::LEAST } else { 0.0 })
     }
 
     #[inline(always)]
@@ -117,7 +117,7 @@ impl Probabilistic for SumProduct {
 
     #[inline(always)]
     fn is_raised(weight: f64) -> bool {
-        weight < 2.0 * LEAST_WEIGHT
+        weight < 2.0 * Self::LEAST
     }
 }
 

@@ -1,14 +1,17 @@
 //! Trading time for memory: one elimination for each labelling of a few nodes, the cutset.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::posterior::{Posterior, memory};
 use super::slice::Slice;
 use crate::base::memory::check_fits;
-use crate::base::threads::map_pieces;
+use crate::base::threads::{Interrupt, map_pieces};
 use crate::network::elimination::Order;
-use crate::network::support::{Meter, Metered, mix};
+use crate::network::support::{Meter, Metered, Stopped, mix};
 use crate::network::tables::Network;
 
 /// No bucket has more entries, so that an interrupt never waits long.
@@ -18,10 +21,16 @@ const MOST_BYTES: f64 = (1_u64 << 30) as f64;
 /// Larger buckets leave the cache, and are worth this much more work to avoid.
 const CACHED_BUCKET: f64 = (1 << 17) as f64;
 const WORTH_OF_CACHE: f64 = 1.25;
+/// Still larger ones spend half their time on fresh pages, and run on one thread.
+const PAGED_BUCKET: f64 = (1 << 20) as f64;
+const WORTH_OF_PAGES: f64 = 2.5;
 /// What each slice costs for each node and factor, in entries of buckets.
 const OVERHEAD: f64 = 150.0;
 /// The most slices that are summed side by side.
 const SIDE_BY_SIDE: usize = 16;
+/// Slices are given up once they are this share of the time behind their deadline's pace. Zeros
+/// make them unequal, so a smaller lag says little.
+const MOST_LAG: f64 = 0.2;
 
 /// A way to sum a network within the memory that there is.
 pub struct Conditioning {
@@ -69,7 +78,8 @@ impl Conditioning {
             let fits = largest <= LARGEST_BUCKET
                 && bytes <= MOST_BYTES
                 && check_fits("the tables", bytes).is_ok();
-            let pays = |node: &u32| cost_with(*node) <= budget.min(WORTH_OF_CACHE * least_cost);
+            let worth = if largest > PAGED_BUCKET { WORTH_OF_PAGES } else { WORTH_OF_CACHE };
+            let pays = |node: &u32| cost_with(*node) <= budget.min(worth * least_cost);
             let Some(node) = best.filter(|node| !fits || pays(node)) else {
                 let side_by_side = ((MOST_BYTES / bytes) as usize).clamp(1, SIDE_BY_SIDE);
                 let room = check_fits("the tables", bytes * side_by_side as f64);
@@ -85,18 +95,26 @@ impl Conditioning {
         }
     }
 
-    /// The posterior, with `samples`; nothing if all is forbidden.
+    /// The posterior, with `samples`; nothing if all is forbidden. It stops early if it would not
+    /// end before the deadline of `pace`.
     pub fn sum(
         &self,
         network: &Network,
         (samples, seed): (usize, u64),
+        pace: &Interrupt,
         meter: &mut Meter,
     ) -> Metered<Option<Posterior>> {
         if self.cutset.is_empty() {
             let order = Order::given(network, &self.nodes, meter)?;
             return Posterior::of(network, &order, (samples, seed), meter);
         }
+        let (slices, start) = (network.table_size(&self.cutset), Instant::now());
+        let begun = AtomicUsize::new(0);
         let sum_slice = |index: usize| {
+            let progress = begun.fetch_add(1, Ordering::Relaxed) as f64 / slices as f64;
+            if pace.share_used_since(start) > progress + MOST_LAG {
+                return Err(Stopped);
+            }
             let mut rest = index;
             let hold = |&node: &u32| {
                 let label = rest % network.label_count(node);
@@ -108,7 +126,6 @@ impl Conditioning {
             given(network, &held, &self.nodes, draws, &mut meter.branch(u64::MAX))
         };
         let (mut total, mut rng) = (None::<Posterior>, SmallRng::seed_from_u64(seed));
-        let slices = network.table_size(&self.cutset);
         // Each slice draws all the samples.
         let sample_bytes = samples as f64 * (8 + network.node_count()) as f64 * 4.0;
         let side_by_side = ((MOST_BYTES / sample_bytes) as usize).clamp(1, self.side_by_side);
