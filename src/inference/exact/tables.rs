@@ -55,7 +55,8 @@ impl Tables {
             shares: Vec::new(),
         };
         tables.constants[0].add(model.constant);
-        let mut room = MAX_ENTRIES;
+        // Asking the system about much memory takes ten times as long as a small sum.
+        let mut room = MAX_ENTRIES.min(most_entries(model));
         while check_fits("the tables", COPIES * room * size_of::<f64>() as f64).is_err() {
             room /= 4.0;
         }
@@ -139,6 +140,16 @@ impl Tables {
             found.for_each(|(&label, probability)| row[label as usize] += weight * probability);
         }
     }
+}
+
+/// More than the room that a model's tables take, in whatever form.
+fn most_entries(model: &Model) -> f64 {
+    let width = model.labels() as f64;
+    let of_terms = model.terms.iter().map(|term| {
+        let size = term.cliques.largest() as f64;
+        term.cliques.count() as f64 * (width.powf(size) + 2.0 * OVERHEAD * (size + 1.0))
+    });
+    2.0 * (model.node_count() as f64 * (OVERHEAD + width) + of_terms.sum::<f64>())
 }
 
 struct Builder<'a> {
