@@ -169,30 +169,35 @@ def terms(folder: Path) -> Iterator[str]:
         methods = [argmax, *(partial(solved, steps) for steps in RECIPES)]
         scenes = read_set(folder, name)[::3]
         yield " | ".join([name, *(quality(measure(method, scenes)) for method in methods)])
+    volume, truth, scores = (each[..., 22:34] for each in noisy_brain(folder, 0.09))
+    found = (solved(steps, volume, scores, truth >= 0, (1, 1, 3)) for steps in RECIPES)
+    cells = (wrong(labels, truth) for labels in [scores.argmax(0), *found])
+    yield " | ".join(["brain, 12 slices", *cells])
+
+
+def noisy_brain(folder: Path, noise: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    stored = np.load(folder / "brain.npz")
+    clean, truth = stored["t1"].astype(float), stored["truth"]
+    parts = np.random.default_rng(0).normal(0, noise * clean[truth == 2].mean(), (2, *clean.shape))
+    volume = np.hypot(clean + parts[0], parts[1])
+    tissues = [volume[truth == label] for label in range(3)]
+    logits = [-(((volume - t.mean()) / t.std()) ** 2) / 2 - np.log(t.std()) for t in tissues]
+    return volume, truth, special.softmax(logits, 0)
+
+
+def wrong(labels: np.ndarray, truth: np.ndarray) -> str:
+    return f"{(labels != truth)[truth >= 0].mean():.1%}"
 
 
 def brain(folder: Path) -> Iterator[str]:
-    yield "noise | argmax | refine | seconds | " + " | ".join(map(", ".join, RECIPES[:2]))
-    stored = np.load(folder / "brain.npz")
-    clean, truth = stored["t1"].astype(float), stored["truth"]
-    options = {"mask": truth >= 0, "spacing": (1, 1, 3)}
+    yield "noise | argmax | refine | seconds"
     for noise in (0.03, 0.09, 0.15):
-        parts = np.random.default_rng(0).normal(
-            0, noise * clean[truth == 2].mean(), (2, *clean.shape)
-        )
-        volume = np.hypot(clean + parts[0], parts[1])
-        tissues = [volume[truth == label] for label in range(3)]
-        logits = [-(((volume - t.mean()) / t.std()) ** 2) / 2 - np.log(t.std()) for t in tissues]
-        scores, start = special.softmax(logits, 0), time.perf_counter()
-        ours = vision.refine(volume, scores, channel_axis=0, **options)
+        volume, truth, scores = noisy_brain(folder, noise)
+        start = time.perf_counter()
+        ours = vision.refine(volume, scores, channel_axis=0, mask=truth >= 0, spacing=(1, 1, 3))
         seconds = time.perf_counter() - start
-        found = [
-            scores.argmax(0),
-            ours,
-            *(solved(s, volume, scores, **options) for s in RECIPES[:2]),
-        ]
-        cells = [f"{(labels != truth)[truth >= 0].mean():.1%}" for labels in found]
-        yield " | ".join([f"{noise:.0%}", *cells[:2], f"{seconds:.2f}", *cells[2:]])
+        before = wrong(scores.argmax(0), truth)
+        yield f"{noise:.0%} | {before} | {wrong(ours, truth)} | {seconds:.2f}"
 
 
 def size(_: Path) -> Iterator[str]:
