@@ -266,14 +266,9 @@ pub mod linear {
     /// Gomory's cuts end when this many rounds have closed less than this share of the gap.
     pub const GOMORY_PATIENCE: usize = 3;
     pub const GOMORY_GAIN: f64 = 0.02;
-    /// A column is tried out until it has this many observations each way. A branch tries this
-    /// many columns, each for this many times the simplex's size in work, or about 20 pivots.
-    pub const RELIABLE: u32 = 2;
-    pub const MOST_TRIALS: usize = 8;
-    pub const TRIAL_WORK: u64 = 100;
     /// A rounding costs as much as a few branches, so only one branch in this many gets one.
     pub const ROUNDING_INTERVAL: u64 = 16;
-    /// A coefficient is stored by row and by column, and again in the copies that trials make.
+    /// A coefficient is stored by row and by column, and again while the rows change.
     pub const ROOM_PER_COEFFICIENT: usize = 6;
 }
 

@@ -1,10 +1,9 @@
-//! Choosing the column to branch on, by reliability branching (Achterberg, Koch and Martin, 2005).
+//! Choosing the column to branch on, by what branching on it has gained so far.
 
 use super::program::Program;
 use super::separation::INTEGRALITY;
-use super::simplex::{Ending, Simplex};
+use super::simplex::Simplex;
 use crate::network::support::{Meter, Metered};
-use crate::network::tuning::linear::*;
 
 /// For each column and each value that it was fixed at: the sum of the objective's rises per unit
 /// that the column moved, and their number.
@@ -34,10 +33,9 @@ impl Pseudocosts {
         })
     }
 
-    /// A fractional column, and the value to try first. Columns that have seldom been branched on
-    /// are first tried out with a few pivots.
+    /// A fractional column, and the value to try first. Columns that have been branched on go first.
     pub fn choose(
-        &mut self,
+        &self,
         program: &Program,
         simplex: &Simplex,
         cutoff: f64,
@@ -54,43 +52,12 @@ impl Pseudocosts {
         );
         meter.spend(program.width() + 60 * candidates.len())?;
         candidates.sort_by(|a, b| score(b.0).total_cmp(&score(a.0)));
-        let is_unreliable = |own: &[(f64, u32); 2]| own.iter().any(|&(_, count)| count < RELIABLE);
-        let mut trials = 0;
-        for (rises, column, from) in &mut candidates {
-            if is_unreliable(&self.0[*column]) && trials < MOST_TRIALS {
-                trials += 1;
-                for value in [0, 1] {
-                    let rise = trial(program, simplex, *column, value, cutoff, meter)?;
-                    rises[value] = rise;
-                    if rise.is_finite() {
-                        self.record(*column, *from, value, rise);
-                    }
-                }
-            } else if self.0[*column].iter().all(|&(_, count)| count == 0) {
+        for (rises, column, _) in &mut candidates {
+            if self.0[*column].iter().all(|&(_, count)| count == 0) {
                 *rises = [0.0; 2];
             }
         }
         let best = candidates.into_iter().min_by(|a, b| score(b.0).total_cmp(&score(a.0)));
         Ok(best.map(|(rises, column, _)| (column, usize::from(rises[1] <= rises[0]))))
     }
-}
-
-/// How far a few pivots raise the objective, up to the cutoff, once `column` is fixed.
-fn trial(
-    program: &Program,
-    simplex: &Simplex,
-    column: usize,
-    value: usize,
-    cutoff: f64,
-    meter: &mut Meter,
-) -> Metered<f64> {
-    let mut copy = simplex.clone();
-    copy.ranges[column] = [value as f64; 2];
-    meter.spend(3 * simplex.size())?;
-    let until = meter.spent() + TRIAL_WORK * simplex.size() as u64;
-    let reached = match copy.solve(program, cutoff, until, meter)? {
-        Ending::Infeasible(_) => cutoff,
-        _ => copy.objective.min(cutoff),
-    };
-    Ok(reached - simplex.objective)
 }

@@ -178,7 +178,7 @@ impl Simplex {
         row
     }
 
-    /// About the work of [`inverse_row`](Self::inverse_row), or of a copy.
+    /// About the work of [`inverse_row`](Self::inverse_row).
     pub fn size(&self) -> usize {
         self.inverse.size() + self.values.len()
     }
