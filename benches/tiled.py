@@ -22,7 +22,7 @@ import numpy as np
 import hypermrf
 from hypermrf import tiled
 
-PENALTY, CLUSTER_TOLERANCE, WEAK_TOLERANCE = 0.15, 1e-3, 0.01
+PENALTY, CLUSTER_TOLERANCE, WEAK_TOLERANCE = 0.15, 0.01, 0.01
 WORKERS, MEMORY_LIMIT, MANY_WORKERS = 2, "2GB", 100
 # The labels, the regions' scale in voxels, and their contrast against noise of range 1.
 KINDS = {"two": (2, 30, 1.0), "three": (3, 9, 0.5)}

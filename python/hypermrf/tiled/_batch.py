@@ -128,8 +128,9 @@ class Batch:
                     if future.status in ("error", "cancelled"):
                         future.result()
                 watch(len(keys) - len(waiting), len(keys))
+                # A wait that times out leaves a coroutine for each future, so it is for one alone.
                 with suppress(TimeoutError):
-                    wait(waiting, timeout=_POLL)
+                    wait(waiting[-1], timeout=_POLL)
             return [*futures[:kept], *client.gather(futures[kept:])]
         except BaseException:
             if client.status == "running":
