@@ -1,5 +1,7 @@
 """Tiled models against brute force, and against the same model in memory."""
 
+import weakref
+
 import dask
 import dask.array as da
 import numpy as np
@@ -120,6 +122,22 @@ def test_the_result_does_not_depend_on_the_scheduler():
     assert (first.labels == second.labels).all()
 
 
+def test_few_chunks_are_in_memory_at_once():
+    alive, most = set(), []
+
+    def read(block_id):
+        chunk = np.random.default_rng(block_id).random((8, 8, 2))
+        alive.add(block_id)
+        weakref.finalize(chunk, alive.discard, block_id)
+        most.append(len(alive))
+        return chunk
+
+    unary = da.map_blocks(read, chunks=((8,) * 7, (8,) * 7, (2,)), meta=np.empty((0, 0, 0)))
+    result = tiled.Model(unary).add(Potts(0.5), window=2).solve(max_iterations=1, threads=1)
+    assert "seams" in result.report
+    assert max(most) <= 2
+
+
 def test_from_zarr_to_zarr(tmp_path):
     unary = np.random.default_rng(0).random((20, 21, 300), np.float32)
     stored = zarr.create_array(tmp_path / "unary", data=unary, chunks=(10, 11, 100))
@@ -181,6 +199,10 @@ def test_an_infeasible_tile_proves_it_of_the_model():
     [
         (lambda m: m.add(Potts(1), cliques=[[0, 1]]), "cliques: Potts on cliques cannot be tiled"),
         (lambda m: m.add(hypermrf.LabelCosts(1), segments=0), "LabelCosts on segments cannot"),
+        (
+            lambda m: potts((40, 4), (8, 4))[1].add(hypermrf.AllDifferent(), window=(40, 1)),
+            "window: AllDifferent over 40 nodes along axis 0 cannot be tiled",
+        ),
         (lambda m: m.add(Potts(1), window=(9, 1)), "window: .* larger than the grid"),
         (lambda m: m.add(Potts(1), window=(2, 1), weights=np.ones((8, 8))), "weights: shape"),
         (lambda m: m.add(hypermrf.Table(np.ones((2, 2))), window=2), "costs"),

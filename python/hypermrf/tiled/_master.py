@@ -114,7 +114,10 @@ class Master:
         last = self.history[-1]
         if last.energy == math.inf:
             return Effort(stage.name)
-        gap = tuning.LATER_TOLERANCE * self.tolerance * (last.energy - self.best.scales.floor)
+        allowed = self.tolerance * (last.energy - self.best.scales.floor)
+        # What the faces add would stay if every tile's labels were proved optimal.
+        of_faces = max(last.energy - math.fsum(each.energy for each in self.outcomes.values()), 0)
+        gap = max(tuning.LATER_TOLERANCE * allowed, tuning.FIRST_TOLERANCE * (allowed - of_faces))
         gap = max(gap, tuning.INEXACTNESS * last.gap if self.disputed else 0)
         return Effort(stage.name, gap=gap / len(self.volume.tiles) or -math.inf)
 

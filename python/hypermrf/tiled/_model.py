@@ -30,6 +30,10 @@ from ._stencils import stencils, term
 from ._tasks import evaluate
 from ._volume import Volume
 
+# Thin chunks are joined to hold cliques up to this long. For longer ones, such as a count over the
+# whole grid, that would silently make tiles of any size.
+_SHORT_CLIQUE = 16
+
 
 class Model:
     """As `hypermrf.Model`, for a grid whose arrays need not fit in memory.
@@ -133,7 +137,15 @@ class Model:
         return self
 
     def _check(self, added: Term) -> None:
-        """Lets the engine refuse the term, on a model of one clique."""
+        """Refuses a term that is longer than the tiles, or that the engine does for one clique."""
+        chunks = self._arrays["unary"].chunks
+        for axis, length in enumerate(added.extent):
+            if length > max(*chunks[axis], _SHORT_CLIQUE):
+                raise ValueError(
+                    f"{next(iter(added.placement))}: {type(added.potential).__name__} over {length} "
+                    f"nodes along axis {axis} cannot be tiled, since the chunks have at most "
+                    f"{max(chunks[axis])} there; rechunk the unary costs to hold a whole clique"
+                )
         box, axes = Box((0,) * len(self.shape), added.extent), len(self.shape)
         given = ((name, self._arrays.get(name)) for name in ("unary", "values", "vectors"))
         zeros = {name: np.zeros(box.shape + a.shape[axes:]) for name, a in given if a is not None}

@@ -11,7 +11,8 @@ SINGLE_PRECISION = 1e-5
 # More would let the engine start a search, which on a thin box can take as long as a whole tile.
 SEAM_DEPTH, SEAM_ITERATIONS = 2, 4
 
-# The tiles' own part of the tolerance in the first round, which should be the last, and later.
+# The tiles' own part of the tolerance in the first round, which should be the last, and the
+# least later on, when the faces take the rest.
 FIRST_TOLERANCE, LATER_TOLERANCE = 0.8, 0.25
 # While faces disagree, tiles are solved only to this share of the whole gap.
 INEXACTNESS = 0.05
