@@ -31,6 +31,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from . import tiled as tiled
     from . import vision as vision
     from .files import read, write_result
     from .inference import ApproximationWarning, Marginals, fit
@@ -73,6 +74,7 @@ else:
             "TruncatedFilter",
         ],
         "result": ["Progress", "Result"],
+        "tiled": [],
         "vision": [],
     }
 
