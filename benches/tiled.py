@@ -2,10 +2,12 @@
 
     python benches/tiled.py time KIND SIDE TILE [TOLERANCE...]  # against the solve in memory
     python benches/tiled.py cluster KIND TILE SIDE...           # memory, bytes moved and estimates
-    python benches/tiled.py weak FOLDER JOB...                  # FOLDER/jobs.py's models, cut 4x4
+    python benches/tiled.py weak FOLDER STEP JOB...             # scribbles or seams, cut 4x4
 
 The volumes are a noisy classifier's costs for smooth regions under a Potts term, made chunk
-by chunk as they are read. KIND is two or three, the labels. Times are processor times.
+by chunk as they are read. KIND is two or three, the labels.
+FOLDER holds jobs.py and its photographs, of which every STEP-th row and column is used. Times are
+processor times.
 """
 
 import heapq
@@ -13,9 +15,9 @@ import math
 import resource
 import sys
 import time
+from functools import partial
 from itertools import product
 
-import dask
 import dask.array as da
 import numpy as np
 
@@ -27,7 +29,7 @@ WORKERS, MEMORY_LIMIT, MANY_WORKERS = 2, "2GB", 100
 # The labels, the regions' scale in voxels, and their contrast against noise of range 1.
 KINDS = {"two": (2, 30, 1.0), "three": (3, 9, 0.5)}
 # What overlapping pieces read beyond each of their ends.
-OVERLAP = 32
+OVERLAP = 16
 
 
 def costs(width, contrast, block_info):
@@ -157,22 +159,31 @@ def in_pieces(state, shape, sides):
     return labels
 
 
-def weak(folder, *names):
-    sys.path.insert(0, folder)
-    from jobs import JOBS
+def weak_model(name, step):
+    import jobs
 
+    views, strokes = jobs.sources("family"), jobs.image("photomontage/family/strokes.png")
+    rows, columns = (size // step for size in strokes.shape)
+    views = views[::step, ::step][:rows, :columns]
+    cells = strokes[: rows * step, : columns * step].reshape(rows, step, columns, step)
+    if name == "scribbles":
+        return jobs.scribbles(views[:, :, 0], cells.max((1, 3))).build()
+    return jobs.seams(views, jobs.stroke_costs(cells.max((1, 3)), 5)).build()
+
+
+def weak(folder, step, *names):
+    sys.path.insert(0, folder)
     for name in names:
-        model = JOBS[name]().build()
+        model = weak_model(name, int(step))
         state, sides = model.__getstate__(), [math.ceil(size / 4) for size in model.shape]
         whole, base = timed(model.solve, threads=1, tolerance=WEAK_TOLERANCE)
         pieces = model.energy(in_pieces(state, model.shape, sides))
         print(f"{name}: in memory {whole} in {base:.1f} s; pieces {pieces:.0f}", flush=True)
         box = tuple(slice(0, size) for size in model.shape)
         cut = rebuilt(tiled.Model, state, box, (*sides, -1))
-        with dask.config.set(scheduler="synchronous"):
-            result, seconds = timed(
-                cut.solve, tolerance=WEAK_TOLERANCE, callback=lambda now: print(now, flush=True)
-            )
+        result, seconds = timed(
+            cut.solve, tolerance=WEAK_TOLERANCE, threads=1, callback=partial(print, flush=True)
+        )
         assert math.isclose(result.energy, model.energy(result.labels))
         print(f"  in tiles {result} in {seconds:.1f} s\n{result.report}", flush=True)
 

@@ -43,10 +43,12 @@ class Master:
         self.history: list[Progress] = []
         self.best, self.bound = Incumbent(volume, partial(watch, "energy")), -math.inf
         self.multipliers: dict[Face, Handle] = {}
-        # Each tile's last solve, with the labels of its halo, and the faces where those differ.
+        # Each tile's last solve, with the labels of its halo, the faces where those differ, and at
+        # how many nodes.
         self.found: Labelling = {}
         self.outcomes: dict[Tile, Outcome] = {}
         self.disputed: list[Face] = []
+        self.disputes = 0
         self.task_work: list[tuple[str, list[int]]] = []
 
     def round(self) -> Status | None:
@@ -115,10 +117,9 @@ class Master:
         if last.energy == math.inf:
             return Effort(stage.name)
         allowed = self.tolerance * (last.energy - self.best.scales.floor)
-        # What the faces add would stay if every tile's labels were proved optimal.
-        of_faces = max(last.energy - math.fsum(each.energy for each in self.outcomes.values()), 0)
+        of_faces = self._face_gap()
         gap = max(tuning.LATER_TOLERANCE * allowed, tuning.FIRST_TOLERANCE * (allowed - of_faces))
-        gap = max(gap, tuning.INEXACTNESS * last.gap if self.disputed else 0)
+        gap = max(gap, tuning.INEXACTNESS * of_faces)
         return Effort(stage.name, gap=gap / len(self.volume.tiles) or -math.inf)
 
     def _open_tiles(self) -> list[Tile]:
@@ -191,18 +192,28 @@ class Master:
     def _step(self, tiles: list[Tile]) -> None:
         """Takes a subgradient step on the faces of these tiles."""
         stage, moved, disputes = self.volume.stage(), {}, {}
+        least = tuning.LEAST_STEP * self._face_gap() / max(self.disputes, 1)
         for face in sorted({face for tile in tiles for face in self.grid.faces_of(tile)}):
             sides = (stage.add(unpack, self.found[t], self.grid.shared(face)) for t in face.tiles)
             moved[face], disputes[face] = stage.add_pair(
-                _tasks.move, self.multipliers[face], *sides
+                _tasks.move, self.multipliers[face], least, *sides
             )
         moved, disputes = stage.run(moved, disputes)
-        self.disputed = [face for face, is_disputed in disputes.items() if is_disputed]
+        self.disputed = [face for face, nodes in disputes.items() if nodes]
+        self.disputes = sum(disputes.values())
         self.multipliers |= {face: moved[face] for face in self.disputed}
+
+    def _face_gap(self) -> float:
+        """The gap that would stay if every tile's labels were proved optimal; 0 if unknown."""
+        gap = self.best.energy - math.fsum(each.energy for each in self.outcomes.values())
+        return gap if 0 < gap < math.inf else 0.0
 
     def _mended(self) -> Labelling:
         """Each tile's labels for the nodes that it owns, solved again around disputed faces."""
         stage, grid, labels, works = self.volume.stage(), self.grid, dict(self.found), {}
+        is_far = self._face_gap() > tuning.FAR_GAP * (self.best.energy - self.best.scales.floor)
+        is_deep = is_far and (len(self.history) + 1) % tuning.DEEP_EVERY == 0
+        depth = tuning.DEEP_SEAM_DEPTH if is_deep else tuning.SEAM_DEPTH
         effort = Effort(stage.name, iterations=tuning.SEAM_ITERATIONS)
         effort = self._timed("seams", len(self.disputed), effort)
         mended = {}
@@ -211,7 +222,7 @@ class Master:
             for face in (face for face in self.disputed if face.axis == axis):
                 # No clique may join the free nodes of two bands, which are solved at once.
                 room = min(grid.owned(tile).shape[axis] for tile in face.tiles) // 2 - halo
-                box = grid.band(face, halo + min(tuning.SEAM_DEPTH, room))
+                box = grid.band(face, halo + min(depth, room))
                 patch, works[face] = stage.add_pair(
                     _tasks.mend, stage.energy, effort, stage.data(box), stage.labels(labels, box)
                 )

@@ -142,9 +142,9 @@ class Model:
         for axis, length in enumerate(added.extent):
             if length > max(*chunks[axis], _SHORT_CLIQUE):
                 raise ValueError(
-                    f"{next(iter(added.placement))}: {type(added.potential).__name__} over {length} "
-                    f"nodes along axis {axis} cannot be tiled, since the chunks have at most "
-                    f"{max(chunks[axis])} there; rechunk the unary costs to hold a whole clique"
+                    f"{next(iter(added.placement))}: {type(added.potential).__name__} over "
+                    f"{length} nodes along axis {axis} cannot be tiled, since the chunks have at "
+                    f"most {max(chunks[axis])} there; rechunk the unary costs to hold a clique"
                 )
         box, axes = Box((0,) * len(self.shape), added.extent), len(self.shape)
         given = ((name, self._arrays.get(name)) for name in ("unary", "values", "vectors"))

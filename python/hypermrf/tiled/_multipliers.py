@@ -37,13 +37,17 @@ class Multipliers:
     costs: NDArray[np.float32]
     steps: NDArray[np.float32] | None = None
 
-    def moved(self, lower: NDArray[Any], upper: NDArray[Any]) -> Multipliers:
-        """After one subgradient step, given the labels that the two tiles chose on the face."""
+    def moved(self, lower: NDArray[Any], upper: NDArray[Any], least: float) -> Multipliers:
+        """After one subgradient step, given the labels that the two tiles chose on the face.
+
+        A step is at least the cost `least`, or the first step if that is smaller.
+        """
         labels = np.arange(self.costs.shape[-1])
         signs = (lower[..., None] == labels).astype(np.float32) - (upper[..., None] == labels)
         last = np.zeros_like(self.costs) if self.steps is None else self.steps
+        least = min(max(least / self.unit, 1 / STEP_RANGE), FIRST_STEP)
         sizes = np.abs(last) * np.where(signs * last > 0, GROWTH, SHRINKAGE)
-        sizes = np.where(last == 0, FIRST_STEP, np.clip(sizes, 1 / STEP_RANGE, STEP_RANGE))
+        sizes = np.where(last == 0, FIRST_STEP, np.clip(sizes, least, STEP_RANGE))
         moves = (signs * sizes).astype(np.float32)
         return replace(self, costs=self.costs + moves, steps=np.where(signs, moves, last))
 

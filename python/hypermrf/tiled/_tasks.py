@@ -131,11 +131,13 @@ def solve_tile(
     return pack(block.box, result.labels), Outcome(*figures, result.report.work, digests)
 
 
-def move(multipliers: Multipliers, lower: Block, upper: Block) -> tuple[Multipliers, bool]:
-    """One subgradient step, and whether the tiles disagreed."""
-    if np.array_equal(lower["labels"], upper["labels"]):
-        return multipliers, False
-    return multipliers.moved(lower["labels"], upper["labels"]), True
+def move(
+    multipliers: Multipliers, least: float, lower: Block, upper: Block
+) -> tuple[Multipliers, int]:
+    """One subgradient step of at least `least`, and at how many nodes the tiles disagreed."""
+    disputes = int(np.count_nonzero(lower["labels"] != upper["labels"]))
+    moved = multipliers.moved(lower["labels"], upper["labels"], least) if disputes else multipliers
+    return moved, disputes
 
 
 def mend(energy: Energy, effort: Effort, band: Block, current: Block) -> tuple[Block, int]:

@@ -10,12 +10,18 @@ SINGLE_PRECISION = 1e-5
 # The layers on each side of a disputed face whose labels are solved for again, and the iterations.
 # More would let the engine start a search, which on a thin box can take as long as a whole tile.
 SEAM_DEPTH, SEAM_ITERATIONS = 2, 4
+# While faces add over this share of the energy above the floor, tiles disagree about whole regions.
+# Every few rounds the seams are then deep enough to move those.
+FAR_GAP, DEEP_EVERY, DEEP_SEAM_DEPTH = 0.02, 4, 64
+# No step falls below this share of the faces' gap for each disputed node. Otherwise a face that
+# flips as a whole halves all of its steps long before its multipliers are in place.
+LEAST_STEP = 0.15
 
 # The tiles' own part of the tolerance in the first round, which should be the last, and the
 # least later on, when the faces take the rest.
 FIRST_TOLERANCE, LATER_TOLERANCE = 0.8, 0.25
-# While faces disagree, tiles are solved only to this share of the whole gap.
-INEXACTNESS = 0.05
+# While faces disagree, tiles are solved only to this share of the gap that the faces add.
+INEXACTNESS = 0.02
 # Under a time limit the engine never gives up, so the first round needs a tolerance.
 TIMED_TOLERANCE = 1e-3
 # The share of the time left that each stage may take. Later rounds get the rest.
