@@ -2,10 +2,9 @@
 
 use ndarray::ArrayD;
 
-use super::portfolio::Portfolio;
+use super::portfolio::ascend;
 use super::relaxation::Relaxation;
-use super::run::{Request, Run, Warm};
-use super::subsolvers::Ascent;
+use super::run::Request;
 use super::{Method, Options};
 use crate::base::error::Result;
 use crate::base::memory::zeroed;
@@ -33,15 +32,7 @@ pub fn min_marginals(
         // The ascent leaves half of the time for the last passes.
         let interrupt = interrupt.earlier(interrupt.time_left().unwrap_or_default() / 2);
         let request = Request { options, observer: None, interrupt, ..request };
-        let mut run = Run::new(presolved, best, request, Warm::default());
-        match Relaxation::new(&mut run, true) {
-            Err(error) if error.is_interruption() => {}
-            made => {
-                run.relaxation = Some(made?);
-                Portfolio::new(vec![Box::new(Ascent::default())]).solve(&mut run)?;
-            }
-        }
-        (entry.work, own) = (run.work, run.relaxation);
+        (own, entry.work) = ascend(presolved, best, request)?;
     }
     let mut rows = zeroed("the min-marginals", model.node_count() * model.labels())?;
     let relaxation = relaxation.or(own.as_ref());

@@ -2,12 +2,16 @@
 
 use super::Status;
 use super::plan::Plan;
-use super::run::Run;
+use super::relaxation::Relaxation;
+use super::run::{Request, Run, Warm};
+use super::subsolvers::Ascent;
 use super::tuning::stopping::*;
 use crate::base::error::Result;
 use crate::base::report::Entry;
 use crate::base::schedule::{Claim, Scheduler, Stall, Step, is_switched_off};
 use crate::base::threads;
+use crate::model::nodes::Label;
+use crate::presolve::Presolved;
 
 pub struct Portfolio<'a> {
     subsolvers: Plan<'a>,
@@ -95,6 +99,22 @@ impl<'a> Portfolio<'a> {
         }
         Ok(())
     }
+}
+
+/// The relaxation on all labels after the ascent alone, unless there is no time to make it, and the
+/// work that it took.
+pub fn ascend(
+    presolved: &Presolved,
+    start: Vec<Label>,
+    request: Request,
+) -> Result<(Option<Relaxation>, u64)> {
+    let mut run = Run::new(presolved, start, request, Warm::default());
+    match Relaxation::new(&mut run, true) {
+        Err(error) if error.is_interruption() => return Ok((None, 0)),
+        made => run.relaxation = Some(made?),
+    }
+    Portfolio::new(vec![Box::new(Ascent::default())]).solve(&mut run)?;
+    Ok((run.relaxation, run.work))
 }
 
 /// Slaves that are about to agree are left to finish their proof.

@@ -3,10 +3,8 @@
 
 use ndarray::ArrayD;
 
-use super::portfolio::Portfolio;
-use super::relaxation::Relaxation;
-use super::run::{Run, Warm, check_working_memory};
-use super::subsolvers::Ascent;
+use super::portfolio::ascend;
+use super::run::check_working_memory;
 use super::{Options, request};
 use crate::base::error::Result;
 use crate::base::memory::zeroed;
@@ -32,17 +30,12 @@ pub fn shares(model: &Model, factors: &[f64], options: &Options) -> Result<(Arra
             return Ok(0);
         }
         let start = presolved.start(None);
-        let mut run = Run::new(&presolved, start, request, Warm::default());
-        match Relaxation::new(&mut run, true) {
-            Err(error) if error.is_interruption() => return Ok(0),
-            made => run.relaxation = Some(made?),
-        }
-        Portfolio::new(vec![Box::new(Ascent::default())]).solve(&mut run)?;
-        if let Some(relaxation) = &run.relaxation {
+        let (relaxation, work) = ascend(&presolved, start, request)?;
+        if let Some(relaxation) = relaxation {
             let factor = |term| factors.get(term).copied().unwrap_or(0.0);
             relaxation.dual.add_shares(factor, &mut rows);
         }
-        Ok(run.work)
+        Ok(work)
     })??;
     Ok((ArrayD::from_shape_vec(model.unary_shape(), rows).expect("a row per node"), work))
 }
