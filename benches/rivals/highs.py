@@ -49,7 +49,7 @@ def local_polytope(problem: Problem, limit: float) -> Call:
 
 
 def counts(problem: Problem, limit: float) -> Call:
-    """For two labels, Potts terms and a last `Cardinality` term that is convex where it is finite."""
+    """For two labels, Potts terms, and last a `Cardinality` that is convex where it is finite."""
     from scipy import optimize, sparse
 
     unary, (low, high, weights) = problem.flat_unary(float), problem.edges()

@@ -107,7 +107,7 @@ def _table(model: Model, columns: list[str], rows: Iterable[tuple[list[str], lis
 
 
 def _json(value: object) -> str:
-    """Null stands for infinity, which JSON lacks. Importing `json` takes longer than a small solve."""
+    """Null stands for infinity, which JSON lacks. Importing `json` outlasts a small solve."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_json(key)}: {_json(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list) and value and isinstance(value[0], int):

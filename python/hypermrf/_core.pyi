@@ -17,14 +17,21 @@ __all__ = [
     "Samples",
     "Solution",
     "Solver",
+    "add_edges",
+    "add_patches",
     "check_writable",
     "energies",
+    "from_scores",
+    "learn_patterns",
     "parse_command",
     "read",
+    "refine",
     "scaled",
     "scales",
     "shares",
-    "add_edges", "add_patches", "from_scores", "learn_patterns", "refine", "stereo", "stereo_fusion", "weigh_by_colour",
+    "stereo",
+    "stereo_fusion",
+    "weigh_by_colour",
     "write",
     "write_marginals",
     "write_result",
@@ -109,7 +116,9 @@ class Solution:
     def raised(self) -> BaseException | None: ...
     @property
     def report(self) -> str: ...
-    def report_rows(self) -> tuple[list[str], list[tuple[int, str, int, int, int, float, float]]]: ...
+    def report_rows(
+        self,
+    ) -> tuple[list[str], list[tuple[int, str, int, int, int, float, float]]]: ...
     def take_arrays(self) -> tuple[NDArray[np.int32], _Floats, _Floats | None]: ...
     def label_list(self) -> list[int]: ...
     def write(self, path: _Path) -> None: ...

@@ -10,14 +10,14 @@ import numpy as np
 
 from . import _core, potentials
 from ._arrays import (
-    distances,
-    pixels,
-    scores,
     booleans,
+    distances,
     floats,
     integers,
     narrow_floats,
     narrow_integers,
+    pixels,
+    scores,
 )
 from ._scalars import amount, count, count_limit, limit
 from .potentials import Potential
@@ -233,7 +233,7 @@ class Model:
 
         Args:
             image: As for `add_edges`.
-            strength: What an even patch pays for mixing labels. By default it suits the unary costs.
+            strength: What an even patch pays for mixing labels. The default suits the unary costs.
             size: The side of a patch, along each axis that is long enough.
             spacing: As for `add_edges`. A patch has fewer nodes where they are further apart.
         """

@@ -64,10 +64,16 @@ pub fn is_serial(model: &Model) -> bool {
     model.node_count() * model.labels() <= SERIAL_COSTS
 }
 
+fn is_listed(term: &Term) -> bool {
+    matches!(term.cliques, Cliques::Listed(_))
+}
+
 /// How soon a model needs graph-cut moves, if they apply.
 fn need_for_moves(model: &Model) -> Option<Need> {
     let is_slow_on_chains = |term: &Term| match term.structure() {
         Structure::LabelCosts(_) | Structure::ValuePotts(_) => true,
+        // A list with a table for each clique goes to the table engine, which is quicker still.
+        Structure::Table(_) if is_listed(term) && !term.potential.is_shared() => false,
         Structure::Table(_) | Structure::Seam(_) => model.labels() >= MANY_LABELS,
         Structure::Distance(_) => model.labels() >= MANY_LABELS && term.domain.vectors.is_some(),
         _ => false,
@@ -110,7 +116,6 @@ fn entries_for_tables(model: &Model) -> Option<usize> {
         Structure::Table(table) => table.entries().len(),
         _ => 0,
     });
-    let is_listed = terms().all(|term| matches!(term.cliques, Cliques::Listed(_)));
     let has_patterns = terms().any(|term| matches!(term.structure(), Structure::Patterns(_)));
     let is_hard = HARD_CLIQUES * total(|term| term.summary.forbidding) > cliques
         || model.ceiling.is_finite() && has_patterns;
@@ -121,7 +126,7 @@ fn entries_for_tables(model: &Model) -> Option<usize> {
     let is_strip = model.shape().contains(&nodes)
         && nodes > SHORT_SIGNAL
         && matches!(&model.terms[..], [term] if Family::allows_strips(term));
-    let allowed = match is_listed {
+    let allowed = match terms().all(|term| is_listed(term)) {
         false if is_strip => return None,
         _ if is_padded || terms().any(|term| is_wide_constraint(term)) => {
             MAX_ENTRIES + costs + 2 * stored
