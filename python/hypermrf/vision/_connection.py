@@ -50,7 +50,7 @@ def palette(channels: int) -> Floats:
 def looked_up(table: Integers, picture: Picture) -> Integers:
     """Each pixel's entry. A few rows at a time stay in the cache."""
     found = np.empty(picture.pixels.shape[:2], table.dtype)
-    rows = 1 + 2**15 // found.shape[1]
+    rows = 1 + 2**15 // picture.pixels.shape[1]
     for top in range(0, len(found), rows):
         levels = (picture[top : top + rows] * LEVELS).clip(0, LEVELS - 1).astype(np.int16)
         index = levels[..., 0]

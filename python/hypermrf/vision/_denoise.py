@@ -110,7 +110,7 @@ def _finite(name: str, given: float) -> float:
 
 def _channels(image: NDArray[Any], alpha: bool | None) -> NDArray[Any]:
     if image.ndim == 1:
-        return colours("image", image[None], alpha)[0]
+        return np.asarray(colours("image", image[None], alpha)[0])
     return colours("image", image, alpha)
 
 

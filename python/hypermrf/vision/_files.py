@@ -45,7 +45,7 @@ def refine_files(
         guess, channel_axis = _with_channel_axis(guess, pixels.shape, is_picture)
     kept = None if mask is None else _read(mask, indices=True)[0]
     if mask is not None and kept is not None and kept.ndim == 3 and not _is_array(mask):
-        kept = kept[..., :3].any(-1)
+        kept = kept[..., :3].max(-1)
     found = refine(
         pixels,
         guess,

@@ -68,7 +68,7 @@ def refine(
         guess = labels, count("batch_axes", batch_axes or 0)
         found = _core.refine(pixels("image", image), guess, *options)
         if not return_probabilities:
-            return np.append(names, np.int32(-1))[found]
+            return np.asarray(np.append(names, np.int32(-1))[found])
         if len(names) > 2:
             return found
         return found[..., 1].copy() if found.shape[-1] == 2 else np.zeros(found.shape[:-1], "f4")

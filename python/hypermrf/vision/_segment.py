@@ -173,11 +173,9 @@ def _at_full_size(
     tiles = labels[rows, columns]
     band = on_borders(tiles, (0, reach, reach))
     band[:, :2] = band[:, -2:] = False  # So that no clique joins two tiles.
-    parts = picture[rows, columns], seeds[rows, columns], tiles
-    tall = (
-        np.concatenate(part) for part in (*parts, remoteness[rows // factor, columns // factor])
-    )
-    image, tall_seeds, tall_labels, tall_remoteness = tall
+    image = np.concatenate(picture[rows, columns])
+    tall_seeds, tall_labels = np.concatenate(seeds[rows, columns]), np.concatenate(tiles)
+    tall_remoteness = np.concatenate(remoteness[rows // factor, columns // factor])
     solved, result = _with_fine_borders(
         image, tall_seeds, tall_labels, tall_remoteness, np.concatenate(band), reach, threads
     )
