@@ -213,7 +213,7 @@ class Model:
                 difference. Without one, all pairs pay the same.
             strength: What two like neighbours pay for different labels. By default it suits the
                 unary costs, taken as log-probabilities: about 1 for noise among thin regions, and
-                10 or more for a network's blobs.
+                3 to 20 for a network's blobs.
             diagonals: Whether diagonal neighbours count too.
             spacing: The distance between neighbours along each axis. A pair's cost is divided by
                 its distance, in units of the least.

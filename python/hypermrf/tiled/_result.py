@@ -39,8 +39,9 @@ class Result(result.Result):
         gains = {"tiles": (energies[0] - energies[-1], raised)}
         rows: list[Row] = []
         for name in dict(task_work):
-            tasks = [work for stage, works in task_work if stage == name for work in works]
-            rows.append((0, name, len(tasks), sum(tasks), *gains.get(name, (0.0, 0.0))))
+            rounds = [works for stage, works in task_work if stage == name and works]
+            work = sum(map(len, rounds)), sum(map(sum, rounds)), sum(map(max, rounds))
+            rows.append((0, name, *work, *gains.get(name, (0.0, 0.0))))
         lines = [f"{'stage':<8}{'tasks':>8}{'work':>12}{'energy gain':>14}{'bound gain':>14}"]
-        lines += ["{1:<8}{2:>8}{3:>12.3g}{4:>14.6g}{5:>14.6g}".format(*row) for row in rows]
+        lines += ["{1:<8}{2:>8}{3:>12.3g}{5:>14.6g}{6:>14.6g}".format(*row) for row in rows]
         self._report = "\n".join(lines), [], rows
