@@ -65,16 +65,20 @@ def test_a_time_limit_gives_a_labelling_and_a_bound(anywhere, seconds):
     assert_is_true_of_its_labels(result, costs(64))
 
 
-def test_ctrl_c_gives_the_best_so_far(anywhere):
+def test_ctrl_c_gives_the_best_so_far(anywhere, request):
+    # A shell's background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, before))
+
     def interrupt_soon(now):
         if now.iteration == 1:
             threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
 
-    model = frustrated(lazily(costs()))
+    model = frustrated(lazily(costs(12)))
     with pytest.raises(KeyboardInterrupt) as caught:
         model.solve(max_iterations=10**6, callback=interrupt_soon)
     assert caught.value.result.status == "stopped"
-    assert_is_true_of_its_labels(caught.value.result, costs())
+    assert_is_true_of_its_labels(caught.value.result, costs(12))
 
 
 def die_once(trigger, block):
