@@ -13,6 +13,8 @@ use crate::model::costs::unravel;
 use crate::model::nodes::Nodes;
 use crate::{Costs, Label, Model, Placement, PnPotts, Potential, Potts};
 
+/// About the most that the sample for the default strength takes, in allocations too small to check.
+const SAMPLE_BYTES: f64 = 8e6;
 /// The weight at the sharpest edge. Above zero, so that noise in textured regions is cleaned too.
 const LEAST_WEIGHT: f64 = 0.2;
 /// In a flat image, what contrast there seems to be is rounding.
@@ -154,6 +156,7 @@ impl Model {
         let zeros =
             shapes.iter().map(|shape| memory::zeroed("the weights", shape.iter().product()));
         let mut weights: Vec<Vec<f64>> = zeros.collect::<Result<_>>()?;
+        memory::check_fits("the weights", SAMPLE_BYTES)?;
         for item in 0..items {
             let mask = mask_of(&self.nodes.mask, item, nodes);
             let pixels = image.as_ref().map(|image| image.item(batch.len(), item));

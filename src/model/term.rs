@@ -18,7 +18,6 @@ pub struct Term {
     pub potential: Box<dyn CliqueCost>,
     pub cliques: Cliques,
     /// The cliques as they were given, if the mask has taken members out of them.
-    #[cfg_attr(not(feature = "python"), expect(dead_code, reason = "for pickles"))]
     pub unshrunk: Option<Cliques>,
     /// Zero for a clique that the mask removes.
     pub weights: Costs,

@@ -193,11 +193,12 @@ def test_messages_are_exact_along_strips(kind, labels):
     assert (found.log_z, found.energies[1]) == pytest.approx((log_z, energy), abs=0.5)
 
 
-def test_chains_find_the_large_windows_around_a_node():
+@pytest.mark.parametrize("window", [(4, 5), (6, 7)])
+def test_chains_find_the_large_windows_around_a_node(window):
     unary = np.random.default_rng(0).normal(size=(8, 9, 2))
-    nodes = np.lib.stride_tricks.sliding_window_view(np.arange(72).reshape(8, 9), (6, 7))
-    counts = hypermrf.Cardinality(np.arange(43) * 0.2, 1)
-    found = Model(unary).add(counts, window=(6, 7)).marginals()
+    nodes = np.lib.stride_tricks.sliding_window_view(np.arange(72).reshape(8, 9), window)
+    counts = hypermrf.Cardinality(np.arange(np.prod(window) + 1) * 0.2, 1)
+    found = Model(unary).add(counts, window=window).marginals()
     # A cost that is linear in the count is a unary cost in disguise.
     rises = np.diff(unary)[..., 0] + 0.2 * np.bincount(nodes.ravel()).reshape(8, 9)
     np.testing.assert_allclose(found.probabilities[..., 1], 1 / (1 + np.exp(rises)), atol=0.02)

@@ -69,7 +69,9 @@ def check_against_brute_force(problem, result):
     floors = [abs((w * c).min()) for _, w, c in oracle.factors(problem)]
     rounding = 1e-14 * sum(floors) + 1e-9 * abs(float(best))
     actual = energies[oracle.position(problem, result.labels)]
-    assert result.status == "optimal"
+    # The rounding of a huge cost that cannot be avoided may hide the others, and is then no proof.
+    is_blurred = sum(floors) + abs(best) > 1e12 and result.gap <= rounding
+    assert result.status == "optimal" or (result.status == "converged" and is_blurred)
     assert actual - best <= rounding
     assert abs(result.energy - actual) <= rounding
     # A bound is lowered to the energy where that was rounded down.

@@ -47,6 +47,7 @@ impl Table {
         Self { costs: Stored::Single(costs.into()), axes: Vec::new() }
     }
 
+    #[cfg(feature = "python")]
     pub(crate) fn shape(&self) -> &[usize] {
         with_costs!(&self.costs, |costs| costs.shape())
     }

@@ -14,6 +14,8 @@ use crate::network::tables::Network;
 
 /// A block's buckets have at most this many bits of entries before zeros are propagated.
 const BUCKET_BITS: f64 = 14.0;
+/// Nodes that cannot be held may still make one larger. Beyond these entries, the block is skipped.
+const LARGEST_BUCKET: f64 = (1 << 20) as f64;
 
 pub struct Blocks<'a> {
     network: &'a Network,
@@ -48,7 +50,8 @@ impl<'a> Blocks<'a> {
         meter.spend(20 * self.incidence.items().len() + 4 * self.buckets.items().len())?;
         let held = self.cutset(rng).into_iter().map(|node| (node, labels[node as usize]));
         let held: Vec<_> = held.collect();
-        let found = given(self.network, &held, &self.order.nodes, (1, rng.random()), meter)?;
+        let order = (&self.order.nodes[..], LARGEST_BUCKET);
+        let found = given(self.network, &held, order, (1, rng.random()), meter)?;
         Ok(found.inspect(|found| labels.copy_from_slice(&found.samples[0][..self.visible])))
     }
 
@@ -57,6 +60,11 @@ impl<'a> Blocks<'a> {
     fn cutset(&self, rng: &mut SmallRng) -> Vec<u32> {
         let (network, count) = (self.network, self.network.node_count());
         let (mut bits, mut reached) = (vec![0.0; count], vec![false; count]);
+        let bits_of = |node: usize| (network.label_count(node as u32) as f64).log2();
+        // Nodes that cannot be held are in every block, so they take their room first.
+        for node in self.visible..count {
+            self.buckets[node].iter().for_each(|&turn| bits[turn as usize] += bits_of(node));
+        }
         let mut opened = vec![false; network.factors().len()];
         let (mut cutset, mut frontier, first) =
             (Vec::new(), Vec::new(), rng.random_range(0..count));
@@ -66,13 +74,13 @@ impl<'a> Blocks<'a> {
             }
             while !frontier.is_empty() {
                 let node = frontier.swap_remove(rng.random_range(0..frontier.len()));
-                let own = (network.label_count(node as u32) as f64).log2();
+                let own = bits_of(node);
                 let buckets = self.buckets[node].iter().map(|&turn| turn as usize);
                 let fits = |turn: usize| bits[turn] == 0.0 || bits[turn] + own <= BUCKET_BITS;
-                if node >= self.visible || buckets.clone().all(fits) {
-                    buckets.for_each(|turn| bits[turn] += own);
-                } else {
-                    cutset.push(node as u32);
+                match node < self.visible {
+                    true if buckets.clone().all(fits) => buckets.for_each(|turn| bits[turn] += own),
+                    true => cutset.push(node as u32),
+                    false => {}
                 }
                 for &factor in &self.incidence[node] {
                     if !std::mem::replace(&mut opened[factor as usize], true) {

@@ -123,7 +123,7 @@ impl Conditioning {
             };
             let held: Vec<_> = self.cutset.iter().map(hold).collect();
             let draws = (samples, mix(mix(seed) ^ index as u64));
-            given(network, &held, &self.nodes, draws, &mut meter.branch(u64::MAX))
+            given(network, &held, (&self.nodes, f64::INFINITY), draws, &mut meter.branch(u64::MAX))
         };
         let (mut total, mut rng) = (None::<Posterior>, SmallRng::seed_from_u64(seed));
         // Each slice draws all the samples.
@@ -144,15 +144,19 @@ impl Conditioning {
 }
 
 /// The posterior of the labellings that agree with `held`, by eliminating `nodes` in turn.
+/// Nothing if there are none, or if a bucket would have more than `largest` entries.
 pub fn given(
     network: &Network,
     held: &[(u32, u32)],
-    nodes: &[u32],
+    (nodes, largest): (&[u32], f64),
     draws: (usize, u64),
     meter: &mut Meter,
 ) -> Metered<Option<Posterior>> {
     let Some(slice) = Slice::new(network, held, meter)? else { return Ok(None) };
     let order = Order::given(&slice.network, nodes, meter)?;
+    if order.largest > largest {
+        return Ok(None);
+    }
     let posterior = Posterior::of(&slice.network, &order, draws, meter)?;
     Ok(posterior.map(|posterior| slice.lift(network, posterior)))
 }

@@ -192,7 +192,7 @@ mod tests {
     use super::Ranking;
 
     #[test]
-    fn shared_prices_split_a_hub_into_parts_whose_minima_sum_to_its_own() {
+    fn shared_messages_split_a_factor_into_parts_whose_minima_sum_to_its_own() {
         for seed in 0..3000 {
             let mut random = SmallRng::seed_from_u64(seed);
             let size = random.random_range(1..9);
