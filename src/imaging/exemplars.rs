@@ -6,7 +6,8 @@ use ndarray::{ArrayD, ArrayView, Dimension};
 
 use crate::base::error::{Result, ensure, tuple};
 use crate::base::memory::check_fits;
-use crate::{Label, Patterns};
+use crate::model::nodes::Label;
+use crate::model::potential::Patterns;
 
 impl Patterns {
     /// Learns an exemplar prior from labellings, such as clean masks, of any sizes. Add it with

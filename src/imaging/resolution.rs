@@ -5,7 +5,7 @@
 
 use super::image::Image;
 use super::spread;
-use crate::Label;
+use crate::model::nodes::Label;
 
 /// Lines along each axis, and more if they hold fewer than `NODES` nodes.
 const LINES: usize = 48;

@@ -10,7 +10,8 @@ use crate::base::arrays::{copy, map_each};
 use crate::base::error::{Result, ensure, refuse, tuple};
 use crate::base::memory;
 use crate::base::number::greater;
-use crate::{Float, Model};
+use crate::model::Model;
+use crate::model::unary::Float;
 
 /// Half-precision softmax misses 1 by about this much.
 const ROUNDING: f64 = 0.01;

@@ -9,9 +9,13 @@ use super::resolution::{Ranking, Resolution, SUREST, Sample};
 use crate::base::arrays::{PIECE, map_each};
 use crate::base::error::{Result, ensure, tuple};
 use crate::base::memory;
+use crate::model::Model;
+use crate::model::costs::Costs;
 use crate::model::costs::unravel;
+use crate::model::nodes::Label;
 use crate::model::nodes::Nodes;
-use crate::{Costs, Label, Model, Placement, PnPotts, Potential, Potts};
+use crate::model::placement::Placement;
+use crate::model::potential::{PnPotts, Potential, Potts};
 
 /// About the most that the sample for the default strength takes, in allocations too small to check.
 const SAMPLE_BYTES: f64 = 8e6;

@@ -23,6 +23,8 @@ pub struct Balloon {
     pub loser: Label,
     /// What all nodes together would get for changing.
     pub bonus: f64,
+    /// It is given up if its coarse cut takes more work, since the fine ones take far more again.
+    pub most_work: u64,
 }
 
 impl Balloon {
@@ -34,12 +36,12 @@ impl Balloon {
         (coarse, above): (&Coarse, &Descent),
         tools: &mut Tools,
     ) -> Result<Vec<(u32, Label)>> {
-        let Self { winner, loser, bonus } = self;
+        let Self { winner, loser, bonus, most_work } = self;
         let bonus = tools.scale.difference(bonus / coarse.level.nodes() as f64, 0.0);
         let taken =
             above.changes_of(&coarse.level, Move::Balloon { winner, loser, bonus }, tools)?;
         let is_taken = deep_regions(&coarse.level, above.labels(), &taken);
-        if !is_taken.contains(&true) {
+        if tools.work > most_work || !is_taken.contains(&true) {
             return Ok(Vec::new());
         }
         let nodes = coarse.nodes_of(&is_taken).filter(|&node| labels[node as usize] == loser);

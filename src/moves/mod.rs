@@ -220,7 +220,7 @@ impl<'a> Moves<'a> {
     }
 
     /// Tries the next few balloons, and returns whether they were the last of a round.
-    pub fn inflate(&mut self) -> Result<bool> {
+    pub fn inflate(&mut self, most_work: u64) -> Result<bool> {
         let Self { level, best, trials, balloons, tools, random, excess, .. } = self;
         let Some(coarse) = trials.first_level() else { return Ok(true) };
         let above = Descent::new(&coarse.level, coarse.majorities(best.labels())?, 0)?;
@@ -229,7 +229,7 @@ impl<'a> Moves<'a> {
             let pairs = pairs.take(PAIRS_PER_LABEL * level.labels);
             balloons.extend(pairs.flat_map(|[a, b]| [[a, b], [b, a]]).map(|[winner, loser]| {
                 let factor = BONUS.0 * BONUS.1.powf(random.random_range(-1.0..1.0));
-                Balloon { winner, loser, bonus: factor * *excess }
+                Balloon { winner, loser, bonus: factor * *excess, most_work }
             }));
         }
         let batch = balloons.drain(..MAX_BATCH.min(balloons.len()));

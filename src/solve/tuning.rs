@@ -95,6 +95,9 @@ pub mod moves {
     /// After so many failures in a row, trials wait for their turn, and after the second they stop.
     pub const URGENT_FAILURES: usize = 2;
     pub const MAX_FAILURES: usize = 8;
+    /// Ahead of the whole moves, a balloon's coarse cut may take one part in this many of the work so
+    /// far. The rest of it takes about ten times as much.
+    pub const EARLY_BALLOON: u64 = 32;
     /// The second trial gains about this share of what the first does.
     pub const OUTLOOK: f64 = 0.002;
     /// Where moves go first, the chains seldom better their labelling and would raise the bound for

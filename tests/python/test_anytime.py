@@ -227,12 +227,10 @@ def test_ctrl_c_ends_a_long_question(shape, ask):
     model = Model(np.random.default_rng(0).normal(size=shape))
     model.add(hypermrf.Potts(-1), offsets=[(0, 0), (1, 1)]).add(hypermrf.Potts(-1), window=2)
     arguments = () if ask == "marginals" else (100,)
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     # If it went unheard, the test would run into its timeout.
     with pytest.raises(KeyboardInterrupt):
         getattr(model, ask)(*arguments, time_limit=3600)
-    signal.signal(signal.SIGINT, handler)
 
 
 QUESTIONS = {

@@ -61,13 +61,10 @@ def test_ctrl_c_is_prompt_and_carries_the_best_so_far(build, method):
         sent.append(time.monotonic())
         os.kill(os.getpid(), signal.SIGINT)
 
-    # A shell's background jobs start with the signal ignored.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, press).start()
     with pytest.raises(KeyboardInterrupt) as interrupt:
         model.solve(method=method, time_limit=60)
     assert time.monotonic() - sent[0] < PROMPT
-    signal.signal(signal.SIGINT, handler)
     result = interrupt.value.result
     assert result.status == "stopped"
     assert result.lower_bound <= result.energy == model.energy(result.labels)

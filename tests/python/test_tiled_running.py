@@ -65,11 +65,7 @@ def test_a_time_limit_gives_a_labelling_and_a_bound(anywhere, seconds):
     assert_is_true_of_its_labels(result, costs(64))
 
 
-def test_ctrl_c_gives_the_best_so_far(anywhere, request):
-    # A shell's background job starts with the signal ignored.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(partial(signal.signal, signal.SIGINT, before))
-
+def test_ctrl_c_gives_the_best_so_far(anywhere):
     def interrupt_soon(now):
         if now.iteration == 1:
             threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()

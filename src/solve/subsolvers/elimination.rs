@@ -8,11 +8,13 @@ use rustc_hash::FxHashMap;
 use super::Subsolver;
 use super::tables::{search, tabulate};
 use crate::base::error::Result;
+use crate::base::memory::check_fits;
 use crate::base::schedule::{Claim, Step};
 use crate::network::{Effort, Outline};
 use crate::primal::Restriction;
 use crate::solve::run::Run;
 use crate::solve::tuning::elimination::*;
+use crate::solve::tuning::routing::BYTES_PER_MEMBER;
 
 /// What is known of the model's width.
 #[derive(Clone, Copy, Default)]
@@ -93,6 +95,8 @@ fn estimate(run: &Run) -> Option<u64> {
 /// The work of eliminating the whole model, if its treewidth is low.
 fn elimination_work(run: &Run) -> Option<u64> {
     let (model, nodes) = (run.model, 0..run.model.node_count() as u32);
+    let members = model.node_count() + model.memberships();
+    check_fits("ordering the nodes", BYTES_PER_MEMBER * members as f64).ok()?;
     let mut outline = Outline::new(nodes.map(|node| model.nodes.domain.count(node)).collect());
     for term in &model.terms {
         term.cliques.for_each(0..term.cliques.count(), |clique, members| {

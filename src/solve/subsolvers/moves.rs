@@ -32,6 +32,8 @@ pub struct Moving<'a> {
     seen: f64,
     /// The engine's cycles when the present one began, and what it has gained.
     cycle: (usize, f64),
+    /// Whether there have been moves on the whole model.
+    has_begun: bool,
     /// Whether the last cycle gained next to nothing, and no trial has gained since.
     has_faded: bool,
 }
@@ -200,16 +202,17 @@ impl<'a> Subsolver<'a> for Balloons {
     fn claim(&self, run: &Run) -> Claim {
         let applies = run.moving.engine.as_ref().is_some_and(Moves::has_balloons);
         // A first round shortens the whole moves, but where regions are large it takes longer than
-        // they do. So until they are done, it gets only as much work as came before it.
-        let is_early =
-            self.record.rounds == 0 && 2 * self.work < run.work && run.relaxation.is_none();
-        let is_due = is_early || self.record.is_urgent(run, 1);
+        // they do. So it gets only as much work ahead of them as came before it.
+        let is_early = self.record.rounds == 0 && 2 * self.work < run.work && !run.moving.has_begun;
+        let is_due = is_early && run.relaxation.is_none() || self.record.is_urgent(run, 1);
         if applies && is_due { Claim::Next } else { Claim::Idle }
     }
 
     fn step(&mut self, run: &mut Run<'a>) -> Result<Step> {
         let mut is_finished = false;
-        let job = |engine: &mut Moves, _: &mut Run| engine.inflate().map(|is| is_finished = is);
+        let most_work = if run.moving.has_begun { u64::MAX } else { run.work / EARLY_BALLOON };
+        let job =
+            |engine: &mut Moves, _: &mut Run| engine.inflate(most_work).map(|is| is_finished = is);
         let (step, gain) = on_engine(run, Need::WeakUnaries, job)?;
         self.record.add(gain, is_finished, &mut run.moving);
         self.work += step.work;
@@ -240,6 +243,7 @@ impl<'a> Subsolver<'a> for Descent {
         let work = step_work(run, self.0).max(run.model.memberships() as u64 * WORK_PER_MEMBER);
         let (step, gain) = on_engine(run, self.0, |engine, _| engine.descend(work))?;
         let (moving, ceiling) = (&mut run.moving, run.best.energy - run.survey.floor);
+        moving.has_begun = true;
         let Some(engine) = &mut moving.engine else { return Ok(step) };
         moving.cycle.1 += gain;
         if engine.cycles() > moving.cycle.0 {

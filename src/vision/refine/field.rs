@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use super::shortlist::{KEPT, Shortlist};
-use crate::Label;
 use crate::base::arrays::map_each;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::threads::Interrupt;
 use crate::imaging::pixels::is_kept;
 use crate::imaging::resolution::{Ranking, SUREST};
+use crate::model::nodes::Label;
 use crate::vision::{TASK, update_each, vectorised};
 
 /// Every grid has three axes here. A signal or an image has leading ones of length 1.

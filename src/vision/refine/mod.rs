@@ -22,11 +22,13 @@ use crate::base::error::{Result, ensure, refuse, tuple};
 use crate::base::memory;
 use crate::base::threads::{Interrupt, install};
 use crate::imaging::image::{Image, mask_of, on_grid, relative_spacing};
+use crate::imaging::pixels::Pixels;
 use crate::imaging::pixels::is_kept;
+use crate::imaging::scores::Scores;
 use crate::imaging::scores::flat_mask;
 use crate::model::domain::MAX_LABELS;
+use crate::model::nodes::Label;
 use crate::vision::TASK;
-use crate::{Label, Pixels, Scores};
 
 /// What is to be refined. It may have fewer nodes than the image, over the same field of view.
 #[derive(Clone, Debug)]

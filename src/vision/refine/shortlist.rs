@@ -4,8 +4,8 @@ use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x4, u32x4};
 
-use crate::Label;
 use crate::base::number::greater;
+use crate::model::nodes::Label;
 
 /// The labels that a node keeps. They fill the narrowest vector.
 pub const KEPT: usize = 4;

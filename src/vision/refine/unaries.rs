@@ -6,7 +6,6 @@ use super::field::Ranked;
 use super::stages::Weighed;
 use super::tuning::MODEL_STRENGTH;
 use super::{Batch, Refinement};
-use crate::Model;
 use crate::base::arrays::map_each;
 use crate::base::error::{Result, ensure};
 use crate::base::memory;
@@ -14,6 +13,7 @@ use crate::base::threads::install;
 use crate::imaging::image::{mask_of, on_grid};
 use crate::imaging::resolution::SUREST;
 use crate::imaging::smoothing::Unaries;
+use crate::model::Model;
 use crate::model::nodes::Nodes;
 use crate::vision::TASK;
 

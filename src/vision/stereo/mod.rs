@@ -21,8 +21,12 @@ use crate::base::arrays::map_each;
 use crate::base::error::{Result, ensure, tuple};
 use crate::base::threads::{Interrupt, install};
 use crate::imaging::image::Image;
+use crate::imaging::pixels::Pixels;
+use crate::model::Model;
 use crate::model::domain::MAX_COUNT;
-use crate::{Label, Model, Pixels, Placement, TruncatedFilter};
+use crate::model::nodes::Label;
+use crate::model::placement::Placement;
+use crate::model::potential::TruncatedFilter;
 
 /// Every disparity is tried on the largest halved copy with at most so many pixels times
 /// disparities. Larger copies only refine that, in time that grows with their pixels.
