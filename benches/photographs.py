@@ -67,7 +67,7 @@ def colours(name: str, labels: int, steps: list[Shape]) -> Generator:
 
 def area(size: float) -> Problem:
     """Exactly a third of a small photograph is the object."""
-    problem = colours("coffee", 2, FOUR)(size / 25)
+    problem = colours("chelsea", 2, FOUR)(size / 25)
     everyone = np.zeros(problem.unary.shape[:2], int)
     costs = np.where(np.arange(everyone.size + 1) == everyone.size // 3, 0, np.inf)
     problem.terms.append(Term(hypermrf.Cardinality(costs), "segments", everyone))
