@@ -152,7 +152,11 @@ fn warm_and_cold(decomposition: Decomposition, subsolver: &str) {
         }
         let warm = solver.solve(&model, &options, None).unwrap();
         let cold = model.solve(&Options::default()).unwrap();
-        assert_eq!((warm.status, warm.energy), (Status::Optimal, cold.energy));
+        assert_eq!(warm.energy, cold.energy);
+        // A named relaxation gets no exact search to close a gap that single precision cannot see.
+        let is_nearly =
+            decomposition == Decomposition::Strips && warm.energy - warm.lower_bound < 1e-3;
+        assert!(warm.status == Status::Optimal || is_nearly, "{}", warm.lower_bound);
         assert!(warm.energy != last && warm.lower_bound <= cold.energy);
         assert!(warm.report.get(subsolver).is_some());
         last = warm.energy;

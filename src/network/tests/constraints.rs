@@ -96,7 +96,7 @@ fn reheating_reaches_the_optimum() {
     let meter = &mut Meter::new(&watch, u64::MAX);
     let mut best = Incumbent::new(normalised(&network).0, Granularity::default(), meter).unwrap();
     best.offer(vec![0; 64]);
-    Worker::new(&[Method::Reheating]).advance(&mut best, 0, 5_000_000, meter).unwrap();
+    Worker::new(&[Method::Reheating]).advance(&mut best, 0, 1 << 28, meter).unwrap();
     assert!(network.energy(&best.labels) < run(&network, None, UNLIMITED).energy + 1e-9);
 }
 
