@@ -226,6 +226,8 @@ pub mod core {
     pub const SMALL_MODEL: usize = 1 << 20;
     /// It gets one part in this many of the work so far, so a failure costs little.
     pub const WORK_SHARE: u64 = 4;
+    /// The most that a label takes in the lists of open ones, while those grow by doubling.
+    pub const BYTES_PER_LABEL: f64 = 12.0;
     /// The least work that is worth spending on a table entry.
     pub const WORK_PER_ENTRY: u64 = 32;
 }

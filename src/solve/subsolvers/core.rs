@@ -3,6 +3,7 @@
 use super::Subsolver;
 use super::tables::{search, tabulate};
 use crate::base::error::Result;
+use crate::base::memory::check_fits;
 use crate::base::schedule::{Claim, Step};
 use crate::model::nodes::Label;
 use crate::network::Effort;
@@ -45,13 +46,17 @@ impl Subsolver<'_> for Core {
     }
 }
 
-/// The labels that a labelling as good as the best may have; nothing if it was interrupted.
+/// The labels that a labelling as good as the best may have; nothing if time or memory is short.
 fn open_labels(run: &mut Run) -> Result<Option<Restriction>> {
     let dual = &run.relaxation.as_ref().expect("claimed with one").dual;
     let Some((certificate, beliefs)) = dual.beliefs(run.survey, &run.interrupt)? else {
         return Ok(None);
     };
     run.raise(certificate);
+    let listed = beliefs.len() + 2 * run.model.node_count();
+    if check_fits("the open labels", BYTES_PER_LABEL * listed as f64).is_err() {
+        return Ok(None);
+    }
     let within = run.best.energy - certificate.bound + 2.0 * certificate.margin;
     let (labels, mut restriction) = (run.model.labels(), Restriction::default());
     for ((beliefs, &best), node) in beliefs.chunks_exact(labels).zip(&run.best.labels).zip(0..) {
