@@ -4,7 +4,7 @@
 //! pools are private and belong to one process id. Each job has a pool to itself, so that solves
 //! on several threads do not queue behind each other.
 //!
-//! Jobs reach rayon as trait objects. A copy of its machinery for each would double the build time.
+//! Jobs reach rayon as trait objects. A copy of its machinery for each adds 40% to the library.
 
 use std::fmt::Display;
 use std::io;
